@@ -1,0 +1,1 @@
+"""What people store: scenes, labels, edits and model versions."""

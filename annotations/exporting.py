@@ -1,0 +1,40 @@
+"""Gathering the buildings to export."""
+
+import numpy as np
+import shapely
+
+from rooftrace.annotations.edits import Desk
+from rooftrace.annotations.formats.layer import Layer
+from rooftrace.annotations.formats.osm import Overpass
+from rooftrace.annotations.importing import place_labels
+from rooftrace.annotations.labels import Item, Status, outlines_of
+from rooftrace.engine.buildings import Buildings
+from rooftrace.engine.geometry import overlaps
+from rooftrace.engine.imagery.scene import Scene
+
+
+def layer_of_found(scene: Scene, found: Buildings, credit: str = "") -> Layer:
+    origins = np.full(len(found), Status.SUGGESTED.value, dtype=object)
+    return Layer(scene, found.outlines, found.scores, origins, np.full(len(found), None), credit)
+
+
+def layer_of_labels(desk: Desk, credit: str, with_suggestions: bool) -> Layer:
+    """People's buildings and, if asked, the suggestions that nobody has judged."""
+    labels = desk.log.labels()
+    items: list[Item] = labels.buildings
+    if with_suggestions:
+        items = items + desk.suggestions.open_in(labels, desk.scene.frame)
+    scores = np.array([item.score for item in items], dtype=float)
+    origins = np.array([item.status.value for item in items], dtype=object)
+    tags = np.array([item.tags for item in items], dtype=object)
+    return Layer(desk.scene, outlines_of(items), scores, origins, tags, credit)
+
+
+def without_mapped(layer: Layer, overpass: Overpass) -> Layer:
+    """Leave out the buildings that OpenStreetMap already has."""
+    mapped = place_labels(overpass.buildings(layer.scene), layer.scene, "OpenStreetMap").outlines
+    ours, theirs, shared = overlaps(layer.outlines, mapped)
+    smaller = np.minimum(shapely.area(layer.outlines)[ours], shapely.area(mapped)[theirs])
+    new = np.ones(len(layer), dtype=bool)
+    new[ours[shared > 0.3 * smaller]] = False
+    return layer.select(new)

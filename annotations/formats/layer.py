@@ -1,0 +1,84 @@
+"""What every label reader gives, and what every writer takes."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import shapely
+
+from rooftrace.engine.errors import RooftraceError
+from rooftrace.engine.frames import LONLAT
+from rooftrace.engine.imagery.scene import Scene
+
+#: Stands for the scene's own pixels where a CRS is expected.
+PIXELS = "pixels"
+MOST_BYTES = 2**30
+
+
+@dataclass
+class RawLabels:
+    """A file's shapes as it has them. `crs` is None where the file does not say."""
+
+    crs: str | None
+    shapes: list[shapely.Geometry | None] = field(default_factory=list)
+    tags: list[dict[str, Any]] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)
+
+    def add(self, shape: shapely.Geometry | None, tags: dict[str, Any] | None = None) -> None:
+        self.shapes.append(shape)
+        self.tags.append(tags or {})
+
+
+def polygon_from(rings: Sequence[Any]) -> shapely.Polygon:
+    """From an outer ring and holes, closed or not, with or without heights."""
+    if not rings or len(rings[0]) < 3:
+        return shapely.Polygon()
+    outer, *holes = (
+        np.array([p[:2] for p in ring], dtype=float) for ring in rings if len(ring) >= 3
+    )
+    return shapely.Polygon(outer, holes)
+
+
+def building_classes(names: Iterable[str], file_name: str) -> set[str]:
+    """Which of a file's class names mean a building."""
+    names = set(names)
+    words = ("build", "house", "roof", "footprint")
+    chosen = {name for name in names if any(word in name.lower() for word in words)}
+    if len(names) > 1 and not chosen:
+        raise RooftraceError(
+            f"{file_name} has the classes {', '.join(sorted(names)[:8])}, and none is called "
+            "building. Keep only the buildings."
+        )
+    return chosen or names
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Buildings to write. Outlines are in the scene's pixels; a score is NaN where there is none."""
+
+    scene: Scene
+    outlines: np.ndarray
+    scores: np.ndarray
+    origins: np.ndarray
+    #: Imported attributes as JSON, or None.
+    tags: np.ndarray
+    credit: str = ""
+
+    def __len__(self) -> int:
+        return len(self.outlines)
+
+    def select(self, kept: np.ndarray) -> "Layer":
+        columns = (self.outlines, self.scores, self.origins, self.tags)
+        outlines, scores, origins, tags = (column[kept] for column in columns)
+        return Layer(self.scene, outlines, scores, origins, tags, self.credit)
+
+    def placed(self, crs: str = LONLAT) -> np.ndarray:
+        """Outlines in `crs`, or in pixels with no georeference; outer rings anticlockwise."""
+        place = self.scene.georeference
+        return shapely.orient_polygons(place.to_map(self.outlines, crs) if place else self.outlines)
+
+    def columns(self) -> dict[str, np.ndarray]:
+        areas = shapely.area(self.outlines) * self.scene.pixel_areas_at(self.outlines)
+        return {"score": self.scores.round(4), "area_m2": areas.round(2), "origin": self.origins}

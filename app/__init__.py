@@ -1,0 +1,1 @@
+"""The Streamlit app, the command line and the Python API."""

@@ -1,0 +1,169 @@
+"""The Python API: `detect`, `evaluate` and `train`. The command line calls the same functions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import platformdirs
+
+from rooftrace.annotations.exporting import layer_of_found
+from rooftrace.annotations.formats.registry import write_layer
+from rooftrace.annotations.predictions import load_detector
+from rooftrace.annotations.workspace import Workspace
+from rooftrace.engine.buildings import Buildings
+from rooftrace.engine.dataset import read_dataset
+from rooftrace.engine.errors import RooftraceError
+from rooftrace.engine.imagery.raster import Bands
+from rooftrace.engine.imagery.scene import Scene, open_scene
+from rooftrace.engine.models.catalogue import SHIPPED, read_card, weights_key
+
+if TYPE_CHECKING:
+    from rooftrace.engine.training.loop import Progress
+
+__all__ = ["Detection", "RooftraceError", "detect", "evaluate", "train"]
+
+PathIn = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class Detection:
+    scene: Scene
+    #: In the scene's pixels.
+    buildings: Buildings
+    #: Whether the scene's resolution, `scene.gsd`, is a guess.
+    gsd_estimated: bool
+
+    def __len__(self) -> int:
+        return len(self.buildings)
+
+    @property
+    def outlines(self) -> np.ndarray:
+        """Shapely polygons in longitude and latitude, or in pixels with no georeference."""
+        return layer_of_found(self.scene, self.buildings).placed()
+
+    def save(self, path: PathIn, format: str | None = None) -> None:
+        """Write a file in the format that its suffix picks, or in the one named."""
+        write_layer(layer_of_found(self.scene, self.buildings), Path(path), format)
+
+
+def find_model(model: PathIn, workspace: PathIn | None = None) -> Path:
+    """The checkpoint behind a shipped model's name, a file, or a workspace version's name."""
+    name, path = str(model), Path(model)
+    if name in SHIPPED:
+        return SHIPPED[name]
+    if path.is_file():
+        read_card(path)
+        return path
+    if path.suffix == ".safetensors":
+        raise RooftraceError(f"{path} does not exist. Check the path.")
+    return Workspace(Path(workspace) if workspace else None).versions.get(name).path
+
+
+def detect(
+    image: PathIn | Sequence[PathIn],
+    model: PathIn = "tqr",
+    *,
+    gsd: float | None = None,
+    bands: Bands | None = None,
+    threshold: float | None = None,
+    device: str = "auto",
+    workspace: PathIn | None = None,
+    cluster: Any = None,
+    on_progress: Callable[[float], None] = lambda share: None,
+) -> Detection:
+    """Find the buildings in one image, or in adjacent GeoTIFFs taken as one.
+
+    `cluster` is a Dask client. A long run that is killed resumes when it is called again.
+    """
+    weights = find_model(model, workspace)
+    paths = [Path(image)] if isinstance(image, str | PathLike) else [Path(each) for each in image]
+    scene = open_scene(paths, gsd, bands)
+    detector = load_detector(weights, device)
+    # Only now, so that bad input is refused before the seconds that PyTorch takes to load.
+    from rooftrace.engine.detection.cluster import look_on_cluster
+    from rooftrace.engine.detection.scale import estimate_gsd
+    from rooftrace.engine.detection.sweep import Sweep
+
+    if estimated := not scene.scale_known:
+        scene = scene.at_gsd(estimate_gsd(load_detector(SHIPPED["tqr"], device), scene))
+    name = f"{scene.fingerprint}-{weights_key(weights)}.db"
+    sweep = Sweep(detector, scene, platformdirs.user_cache_path("rooftrace") / "unfinished" / name)
+    looks = look_on_cluster(cluster, sweep, scene, weights, device) if cluster else None
+    least = detector.model.config.threshold if threshold is None else threshold
+    return Detection(scene, sweep.run(on_progress, looks).above(least), estimated)
+
+
+def evaluate(
+    dataset: PathIn,
+    model: PathIn = "tqr",
+    *,
+    gsd: float | None = None,
+    threshold: float | None = None,
+    device: str = "auto",
+    workspace: PathIn | None = None,
+    on_progress: Callable[[float], None] = lambda share: None,
+) -> dict[str, Any]:
+    """Figures on a folder of COCO datasets: `places`, their `mean`, and the `threshold` used."""
+    samples = read_dataset(Path(dataset), gsd)
+    detector = load_detector(find_model(model, workspace), device)
+    from rooftrace.engine.evaluation.scoring import detect_samples, figures
+
+    least = detector.model.config.threshold if threshold is None else threshold
+    return figures(detect_samples(detector, samples, on_progress), least)
+
+
+def train(
+    datasets: PathIn | Sequence[PathIn],
+    model: PathIn = "tqr",
+    *,
+    minutes: float,
+    out: PathIn,
+    fresh: bool = False,
+    backbone: str | None = None,
+    gsd: float | None = None,
+    compile: bool = False,
+    device: str = "auto",
+    workspace: PathIn | None = None,
+    on_progress: Callable[[Progress], None] = lambda progress: None,
+) -> dict[str, Any]:
+    """Fine-tune `model`, or with `fresh` train its like from ImageNet weights. Returns the history.
+
+    A run that is stopped resumes when it is called again with the same arguments.
+    """
+    out = Path(out)
+    if not 0 < minutes < math.inf:
+        raise RooftraceError("Give a number of minutes above zero.")
+    if out.suffix != ".safetensors" or out.is_dir():
+        raise RooftraceError(f"{out} must be a file name that ends in .safetensors.")
+    if backbone and not fresh:
+        raise RooftraceError("A backbone can be chosen only for a fresh model. Add --fresh.")
+    folders = [datasets] if isinstance(datasets, str | PathLike) else datasets
+    samples = [sample for folder in folders for sample in read_dataset(Path(folder), gsd)]
+    start = find_model(model, workspace)
+    from rooftrace.engine.device import choose_device
+    from rooftrace.engine.models.checkpoint import build_model, load_model, save_model
+    from rooftrace.engine.training.recipe import FINE_TUNE, FRESH
+    from rooftrace.engine.training.run import train_model
+
+    if fresh:
+        config = read_card(start).config
+        network = build_model(
+            replace(config, backbone=backbone or config.backbone), pretrained=True
+        )
+    else:
+        network = load_model(start)
+    state = out.with_name(out.name + ".resume")
+    recipe = FRESH if fresh else FINE_TUNE
+    trained, history = train_model(
+        network.to(choose_device(device)), samples, recipe, minutes, on_progress, state, compile
+    )
+    history["parent"] = None if fresh else Path(model).stem
+    save_model(trained, out, history)
+    state.unlink(missing_ok=True)
+    return history

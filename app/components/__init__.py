@@ -1,0 +1,1 @@
+"""Parts of pages, and the browser code behind them."""

@@ -1,0 +1,102 @@
+// Two panes that move together. The server sends a letter for each shape; see overlay.py.
+
+import { element } from "./dom.js";
+import { createMap, ShapeLayer, toPoint } from "./scene_map.js";
+import { contains, fetchShapes, shapeOf } from "./shapes.js";
+
+const [HIDDEN, TP, FP, FN, PLAIN, DISPUTED] = "-tfnod";
+const lastViews = new Map();
+
+export class Compare {
+  constructor(root, { scene }) {
+    const containers = [0, 1].map(() => element("div", { className: "rt-map" }));
+    root.append(...containers);
+    this.panes = containers.map((container, index) => {
+      const pane = { map: createMap(container, scene), groups: null };
+      pane.layer = new ShapeLayer(pane.map, (painter) => pane.groups && this.paint(painter, pane));
+      pane.map.on("click", ({ latlng }) => {
+        const point = toPoint(latlng);
+        if (this.isError(pane, point)) this.setStateValue("clicked", { pane: index, point, time: Date.now() });
+      });
+      pane.map.on("mousemove", ({ latlng }) => {
+        if (!this.moving) container.style.cursor = this.isError(pane, toPoint(latlng)) ? "pointer" : "";
+      });
+      return pane;
+    });
+    const [left, right] = this.panes.map((pane) => pane.map);
+    for (const map of [left, right]) {
+      if (lastViews.has(scene.id)) map.setView(...lastViews.get(scene.id));
+      else map.fitBounds(map.whole);
+    }
+    this.follow(left, right, scene.id);
+    this.follow(right, left, scene.id);
+  }
+
+  follow(leader, follower, sceneId) {
+    leader.on("dragstart", () => (this.moving = true));
+    leader.on("move moveend", ({ type }) => {
+      if (this.following) return;
+      this.following = true;
+      const [centre, zoom] = [leader.getCenter(), leader.getZoom()];
+      if (zoom !== follower.getZoom()) follower.setView(centre, zoom, { animate: false });
+      // Sliding without events spares the follower a repaint at every step of a drag.
+      else follower._rawPanBy(follower.project(centre).subtract(follower.project(follower.getCenter())).round());
+      if (type === "moveend") {
+        follower.fire("moveend");
+        this.moving = false;
+        lastViews.set(sceneId, [centre, zoom]);
+      }
+      this.following = false;
+    });
+  }
+
+  async update(data, setStateValue) {
+    this.setStateValue = setStateValue;
+    this.wanted = data;
+    const [truth, ...found] = await Promise.all([data.truth, ...data.panes.map((p) => p.shapes)].map(fetchShapes));
+    if (this.wanted !== data) return;
+    this.data = data;
+    this.panes.forEach((pane, index) => {
+      const letters = data.panes[index];
+      pane.truth = truth;
+      pane.groups = Object.fromEntries([HIDDEN, TP, FP, FN, PLAIN, DISPUTED].map((letter) => [letter, []]));
+      found[index].forEach((shape, i) => pane.groups[letters.found[i]].push(shape));
+      truth.forEach((shape, i) => pane.groups[letters.truth[i]].push(shape));
+      pane.map.showVersion(data.scene.version);
+      pane.layer.redraw();
+    });
+  }
+
+  isError({ groups }, point) {
+    return groups && [FP, FN, DISPUTED].some((letter) => groups[letter].some((shape) => contains(shape, point)));
+  }
+
+  paint(painter, pane) {
+    const { palette, opacity, perPixel, complete } = this.data;
+    const area = shapeOf(complete);
+    painter.shapes([area], { colour: "#fff", width: 1, dashed: true });
+    if (perPixel && complete.length) this.paintPixels(painter, pane, area);
+    for (const letter of perPixel ? [PLAIN, DISPUTED] : [FN, PLAIN, DISPUTED, TP, FP]) {
+      painter.shapes(pane.groups[letter], { colour: palette[letter], opacity: letter === PLAIN ? 0 : opacity });
+    }
+  }
+
+  paintPixels(painter, { groups, truth }, area) {
+    const { palette, opacity } = this.data;
+    const found = [TP, FP, PLAIN, DISPUTED].flatMap((letter) => groups[letter]);
+    const cover = (shapes, colour) => {
+      const scratch = painter.scratch();
+      scratch.shapes(shapes, { colour, opacity: 1, width: 0 });
+      return scratch;
+    };
+    const truthCover = cover(truth, palette[FN]);
+    const shared = cover(found, palette[TP]).combine(truthCover, "destination-in");
+    truthCover.combine(cover(found, palette[FP])).combine(shared).combine(cover([area], "#000"), "destination-in");
+    painter.combine(truthCover, "source-over", opacity);
+  }
+
+  destroy() {
+    this.wanted = null;
+    for (const { map } of this.panes) map.remove();
+  }
+}

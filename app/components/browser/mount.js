@@ -1,0 +1,37 @@
+// Streamlit calls `mount` again with every new `data`; a view lives as long as its element.
+
+import { Compare } from "./compare.js";
+import { Editor } from "./editor.js";
+
+const VIEWS = { compare: Compare, editor: Editor };
+const views = new WeakMap();
+
+// Leaflet measures its container, so no view starts before the styles are in.
+await Promise.all(
+  ["../leaflet/leaflet.css", "viewer.css"].map(
+    (path) =>
+      new Promise((onload) => {
+        const href = new URL(path, import.meta.url);
+        document.head.append(Object.assign(document.createElement("link"), { rel: "stylesheet", href, onload }));
+      }),
+  ),
+);
+
+export function mount({ parentElement, data, setStateValue }) {
+  if (!views.has(parentElement)) {
+    const root = document.createElement("div");
+    root.className = `rt rt-${data.view}`;
+    parentElement.append(root);
+    // On the element too, where tests and benchmarks can reach it.
+    root.view = new VIEWS[data.view](root, data);
+    views.set(parentElement, root);
+  }
+  views.get(parentElement).view.update(data, setStateValue);
+}
+
+export function unmount({ parentElement }) {
+  const root = views.get(parentElement);
+  views.delete(parentElement);
+  root?.view.destroy();
+  root?.remove();
+}

@@ -1,0 +1,163 @@
+// A Leaflet map in scene pixels (x right, y down), and canvases of shapes over it.
+
+import * as L from "../leaflet/leaflet-src.esm.js";
+import { address, element, post } from "./dom.js";
+import { meets } from "./shapes.js";
+
+const PIXELS = L.Util.extend({}, L.CRS.Simple, { transformation: new L.Transformation(1, 0, 1, 0) });
+const SHAPES_PER_PATH = 64;
+
+export const toLatLng = ([x, y]) => L.latLng(y, x);
+export const toPoint = ({ lat, lng }) => [lng, lat];
+export const toBounds = (box) => L.latLngBounds(toLatLng(box), toLatLng(box.slice(2)));
+
+export function createMap(container, scene) {
+  const minZoom = Math.min(-Math.ceil(Math.log2(Math.max(scene.width, scene.height) / 256)), 0);
+  const maxZoom = Math.ceil(Math.log2(scene.gsd / 0.012));
+  const map = L.map(container, {
+    crs: PIXELS,
+    minZoom,
+    maxZoom,
+    zoomSnap: 0,
+    wheelPxPerZoomLevel: 90,
+    zoomAnimation: false,
+    fadeAnimation: false,
+    doubleClickZoom: false,
+    boxZoom: false,
+    keyboard: false,
+  });
+  map.attributionControl.setPrefix(false).addAttribution(element("span", {}, scene.credit).outerHTML);
+  map.whole = toBounds([0, 0, scene.width, scene.height]);
+  const imagery = L.tileLayer(address(`api/scenes/${scene.id}/tiles/{halvings}/{x}/{y}?v={version}`), {
+    halvings: ({ z }) => -z,
+    version: scene.version,
+    bounds: map.whole,
+    minZoom,
+    maxZoom,
+    maxNativeZoom: 0,
+  }).addTo(map);
+  map.showVersion = (version) => {
+    if (version !== imagery.options.version) L.setOptions(imagery, { version }), imagery.redraw();
+  };
+  map.visibleBox = () => [...toPoint(map.getBounds().getSouthWest()), ...toPoint(map.getBounds().getNorthEast())];
+  let reporting;
+  map.on("moveend", () => {
+    const box = map.visibleBox();
+    clearTimeout(reporting);
+    reporting = setTimeout(() => post(`api/scenes/${scene.id}/look`, box).catch(() => {}), 200);
+  });
+  const resizing = new ResizeObserver(() => map.invalidateSize());
+  resizing.observe(container);
+  map.on("unload", () => resizing.disconnect());
+  return map;
+}
+
+/** A canvas a little larger than the view. It slides with a pan, and is painted when that ends. */
+export class ShapeLayer {
+  constructor(map, paint, margin = 0.25) {
+    Object.assign(this, { map, paint, margin });
+    this.canvas = element("canvas", { className: "rt-shapes" });
+    this.context = this.canvas.getContext("2d");
+    map.getPanes().overlayPane.append(this.canvas);
+    map.on("moveend zoom resize", () => this.redraw());
+    map.on("unload", () => cancelAnimationFrame(this.frame));
+  }
+
+  redraw() {
+    this.frame ||= requestAnimationFrame(() => this.redrawNow());
+  }
+
+  redrawNow() {
+    cancelAnimationFrame(this.frame);
+    this.frame = 0;
+    const { map, canvas, context } = this;
+    const corner = map.getSize().multiplyBy(-this.margin).round();
+    const size = map.getSize().subtract(corner.multiplyBy(2));
+    const pixels = size.multiplyBy(devicePixelRatio).round();
+    if (canvas.width !== pixels.x || canvas.height !== pixels.y) {
+      Object.assign(canvas, { width: pixels.x, height: pixels.y });
+      Object.assign(canvas.style, { width: `${size.x}px`, height: `${size.y}px` });
+    }
+    L.DomUtil.setPosition(canvas, map.containerPointToLayerPoint(corner));
+    const [left, top] = toPoint(map.containerPointToLatLng(corner));
+    const scale = 2 ** map.getZoom();
+    const density = scale * devicePixelRatio;
+    context.reset();
+    context.setTransform(density, 0, 0, density, -left * density, -top * density);
+    context.lineJoin = "round";
+    this.paint(new Painter(context, scale, [left, top, left + size.x / scale, top + size.y / scale]));
+  }
+}
+
+/** Draws in scene pixels. Widths and radii are screen pixels. */
+class Painter {
+  constructor(context, scale, view) {
+    Object.assign(this, { context, scale, view });
+  }
+
+  shapes(shapes, { colour, opacity = 0, width = 1.5, dashed = false }) {
+    const { context, scale } = this;
+    const speck = 6 / scale;
+    Object.assign(context, { fillStyle: colour, strokeStyle: colour, lineWidth: width / scale });
+    context.setLineDash(dashed ? [6 / scale, 3 / scale] : []);
+    let pending = 0;
+    const flush = () => {
+      context.globalAlpha = opacity;
+      if (opacity) context.fill("evenodd");
+      context.globalAlpha = 1;
+      if (width) context.stroke();
+      context.beginPath();
+      pending = 0;
+    };
+    context.beginPath();
+    for (const { rings, box } of shapes) {
+      if (!meets(box, this.view)) continue;
+      const [across, down] = [box[2] - box[0], box[3] - box[1]];
+      if (across < speck && down < speck) {
+        context.fillRect(box[0], box[1], Math.max(across, speck / 6), Math.max(down, speck / 6));
+        continue;
+      }
+      this.trace(rings);
+      // Where two shapes of one filled path overlap, the even-odd rule would leave a hole.
+      if (opacity || ++pending === SHAPES_PER_PATH) flush();
+    }
+    flush();
+  }
+
+  trace(rings) {
+    for (const ring of rings) {
+      this.context.moveTo(ring[0], ring[1]);
+      for (let i = 2; i < ring.length; i += 2) this.context.lineTo(ring[i], ring[i + 1]);
+      this.context.closePath();
+    }
+  }
+
+  dot([x, y], radius, colour = "#fff") {
+    const { context, scale } = this;
+    Object.assign(context, { fillStyle: colour, strokeStyle: "#000", lineWidth: 1 / scale });
+    context.setLineDash([]);
+    context.beginPath();
+    context.arc(x, y, radius / scale, 0, 2 * Math.PI);
+    context.fill();
+    context.stroke();
+  }
+
+  /** A painter like this one, on a canvas of its own. */
+  scratch() {
+    const { width, height } = this.context.canvas;
+    const context = new OffscreenCanvas(width, height).getContext("2d");
+    context.setTransform(this.context.getTransform());
+    return new Painter(context, this.scale, this.view);
+  }
+
+  /** Lay another painter's canvas over this one. */
+  combine(other, operation = "source-over", opacity = 1) {
+    const { context } = this;
+    context.save();
+    context.resetTransform();
+    Object.assign(context, { globalCompositeOperation: operation, globalAlpha: opacity });
+    context.drawImage(other.context.canvas, 0, 0);
+    context.restore();
+    return this;
+  }
+}

@@ -1,0 +1,88 @@
+// A shape is { rings, box }: flat x, y lists in scene pixels, and left, top, right, bottom.
+
+import { address } from "./dom.js";
+
+const fetched = new Map();
+
+export function shapeOf(rings, extra = {}) {
+  const box = [Infinity, Infinity, -Infinity, -Infinity];
+  for (const ring of rings) {
+    for (let i = 0; i < ring.length; i++) {
+      box[i % 2] = Math.min(box[i % 2], ring[i]);
+      box[2 + (i % 2)] = Math.max(box[2 + (i % 2)], ring[i]);
+    }
+  }
+  return { ...extra, rings, box };
+}
+
+/** The shapes at an address, whose content never changes. */
+export function fetchShapes(path) {
+  const shapes =
+    fetched.get(path) ??
+    fetch(address(path))
+      .then((response) => response.json())
+      .then((all) => all.map((rings) => shapeOf(rings)));
+  shapes.catch(() => fetched.delete(path));
+  fetched.delete(path);
+  fetched.set(path, shapes);
+  if (fetched.size > 6) fetched.delete(fetched.keys().next().value);
+  return shapes;
+}
+
+export const meets = (a, b) => a[0] <= b[2] && a[2] >= b[0] && a[1] <= b[3] && a[3] >= b[1];
+export const around = ([x, y], reach) => [x - reach, y - reach, x + reach, y + reach];
+export const centreOf = (box) => [(box[0] + box[2]) / 2, (box[1] + box[3]) / 2];
+export const sizeOf = (box) => (box[2] - box[0]) * (box[3] - box[1]);
+export const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
+export const boxAround = (shapes) => shapeOf(shapes.map((shape) => shape.box)).box;
+
+export function cornersOf(ring) {
+  return Array.from({ length: ring.length / 2 }, (_, i) => [ring[2 * i], ring[2 * i + 1]]);
+}
+
+export function contains({ rings, box }, [x, y]) {
+  if (!meets(box, [x, y, x, y])) return false;
+  let inside = false;
+  for (const ring of rings) {
+    for (let i = 0, j = ring.length - 2; i < ring.length; j = i, i += 2) {
+      const crosses = ring[i + 1] > y !== ring[j + 1] > y;
+      const at = ring[i] + ((y - ring[i + 1]) / (ring[j + 1] - ring[i + 1])) * (ring[j] - ring[i]);
+      if (crosses && x < at) inside = !inside;
+    }
+  }
+  return inside;
+}
+
+/** A copy with each corner replaced by `move(corner, ringIndex, cornerIndex)`. */
+export function moved(shape, move) {
+  const rings = shape.rings.map((ring, r) => cornersOf(ring).flatMap((corner, c) => move(corner, r, c)));
+  return shapeOf(rings, shape);
+}
+
+export function shifted(shapes, dx, dy) {
+  return shapes.map((shape) => moved(shape, ([x, y]) => [x + dx, y + dy]));
+}
+
+export function turned(shapes, angle) {
+  const [cx, cy] = centreOf(boxAround(shapes));
+  const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
+  const turn = ([x, y]) => [cx + (x - cx) * cos - (y - cy) * sin, cy + (x - cx) * sin + (y - cy) * cos];
+  return shapes.map((shape) => moved(shape, turn));
+}
+
+/** The part of the step from `from` to `to` that is square to the line a–b. */
+export function stepAcross(a, b, from, to) {
+  const [nx, ny] = [a[1] - b[1], b[0] - a[0]];
+  const share = ((to[0] - from[0]) * nx + (to[1] - from[1]) * ny) / (nx * nx + ny * ny || 1);
+  return [nx * share, ny * share];
+}
+
+/** The corners of the rectangle on the wall a–b whose far wall passes through c. */
+export function rectangle(a, b, c) {
+  const [dx, dy] = stepAcross(a, b, b, c);
+  return [a, b, [b[0] + dx, b[1] + dy], [a[0] + dx, a[1] + dy]];
+}
+
+export function boxShape([left, top, right, bottom]) {
+  return shapeOf([[left, top, right, top, right, bottom, left, bottom]]);
+}

@@ -1,0 +1,133 @@
+"""The sketch canvas: one magnified cell. It only takes gestures; the shapes are its background."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import cv2
+import numpy as np
+import shapely
+import streamlit as st
+from streamlit_drawable_canvas import st_canvas
+
+from rooftrace.annotations.edits import Desk, Edit
+from rooftrace.annotations.labels import BUILDING, Status, outlines_of
+from rooftrace.app import session
+from rooftrace.app.components.colours import STATUS_COLOURS
+from rooftrace.engine.errors import RooftraceError
+from rooftrace.engine.imagery.display import encode_jpeg
+from rooftrace.engine.imagery.pixels import read_padded
+from rooftrace.engine.rasterise import rgb, stroke
+
+SIDE = 620
+#: Each tool's drawing mode and instruction.
+TOOLS = {
+    "Corners": ("point", "Click a roof's four corners to add a quad, or to replace the one there."),
+    "Strike": ("freedraw", "Draw a line through a shape to delete it."),
+    "Loop": ("freedraw", "Tap a roof, or draw a rough loop around it, and the model fits a quad."),
+    "Box": ("rect", "Drag a rough box around a roof, and the model fits a quad."),
+}
+_MARGIN = 0.14
+_TAP_PIXELS = 8
+
+
+@dataclass
+class _Canvas:
+    """What has been taken from the drawing so far."""
+
+    key: str
+    taken: list[Any] = field(default_factory=list)
+    corners: list[np.ndarray] = field(default_factory=list)
+    #: The revision that was on screen.
+    seen: int | None = None
+    wipes: int = 0
+
+
+def wipe_canvas() -> None:
+    if canvas := st.session_state.get("sketch"):
+        canvas.corners, canvas.wipes = [], canvas.wipes + 1
+
+
+def show_sketch(desk: Desk, scene_id: str, cell: int, tool: str) -> None:
+    left, top, right, bottom = desk.grid.bounds(cell)
+    metres = max(
+        (right - left) * desk.scene.pixel_size[0], (bottom - top) * desk.scene.pixel_size[1]
+    )
+    step = metres * (1 + 2 * _MARGIN) / SIDE / np.array(desk.scene.pixel_size)
+    origin = np.array([left + right, top + bottom]) / 2 - step * SIDE / 2
+    key = f"sketch-{scene_id}-{cell}-{tool}"
+    canvas: _Canvas = st.session_state.get("sketch") or _Canvas(key)
+    st.session_state["sketch"] = canvas = canvas if canvas.key == key else _Canvas(key)
+    drawing = (st.session_state.get(key) or {}).get("drawing") or {}
+    for kind, points in _gestures(canvas, drawing.get("raw", {}).get("objects", []), tool):
+        try:
+            desk.apply(
+                Edit(kind, points=origin + points * step), session.stamp("canvas", canvas.seen)
+            )
+        except RooftraceError as error:
+            st.toast(session.plain(error), icon=":material/error:")
+    canvas.seen = desk.log.labels().revision
+    st_canvas(
+        fill_color="#ffffff" if tool == "Corners" else "#ffffff22",
+        stroke_color="#ef4444" if tool == "Strike" else "#ffffff",
+        stroke_width=1 if tool == "Corners" else 3,
+        point_display_radius=2,
+        background_image=_background(desk, cell, origin, step),
+        drawing_mode=TOOLS[tool][0],
+        # A new initial drawing is the only way to clear the canvas.
+        initial_drawing={"objects": [], "wipes": canvas.wipes},
+        width=SIDE,
+        height=SIDE,
+        key=key,
+    )
+
+
+def _gestures(canvas: _Canvas, objects: list[Any], tool: str) -> Iterator[tuple[str, np.ndarray]]:
+    """The kind of edit and the canvas points of each gesture not yet taken."""
+    drawn = [points.tolist() for points in map(_points, objects)]
+    known = len(canvas.taken) if drawn[: len(canvas.taken)] == canvas.taken else 0
+    canvas.taken = drawn
+    for points in map(np.array, drawn[known:]):
+        if tool == "Corners":
+            # The dots stay: wiping them could take the next roof's first clicks with it.
+            canvas.corners.append(points[0])
+            if len(canvas.corners) == 4:
+                corners, canvas.corners = canvas.corners, []
+                yield "draw", np.array(corners)
+        else:
+            canvas.wipes += 1
+            is_tap = np.ptp(points, axis=0).max() < _TAP_PIXELS
+            yield "strike" if tool == "Strike" else "fit", points[:1] if is_tap else points
+
+
+def _points(drawn: dict[str, Any]) -> np.ndarray:
+    """A Fabric.js object's points: a path's nodes, a rectangle's corners, a dot's centre."""
+    if "path" in drawn:
+        return np.array([command[-2:] for command in drawn["path"]], dtype=float)
+    size = np.array([drawn["width"], drawn["height"]]) + drawn["strokeWidth"]
+    anchors = {"left": 0, "top": 0, "center": 0.5}
+    start = (drawn["left"], drawn["top"]) - size * (
+        anchors[drawn["originX"]],
+        anchors[drawn["originY"]],
+    )
+    shares = [(0.5, 0.5)] if "radius" in drawn else [(0, 0), (1, 0), (1, 1), (0, 1)]
+    return start + size * np.array(shares)
+
+
+def _background(desk: Desk, cell: int, origin: np.ndarray, step: np.ndarray) -> bytes:
+    end = origin + step * SIDE
+    pixels = read_padded(desk.scene, (origin[0], origin[1], end[0], end[1]), SIDE, SIDE).copy()
+    (left, top), (right, bottom) = (
+        (np.reshape(desk.grid.bounds(cell), (2, 2)) - origin) / step
+    ).astype(int)
+    shown = cv2.convertScaleAbs(pixels, alpha=0.6)
+    shown[top:bottom, left:right] = pixels[top:bottom, left:right]
+    labels, view = desk.log.labels(), shapely.box(*origin, *end)
+    items = [labels.buildings[i] for i in labels.index.query(view)] + desk.suggestions.open_in(
+        labels, view
+    )
+    for status in (Status.SUGGESTED, *BUILDING):
+        outlines = outlines_of([item for item in items if item.status == status])
+        outlines = shapely.transform(outlines, lambda points: (points - origin) / step)
+        stroke(shown, outlines, rgb(STATUS_COLOURS[status]), thickness=2, smooth=True)
+    return encode_jpeg(shown)

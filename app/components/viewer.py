@@ -1,0 +1,35 @@
+"""The Leaflet component: Compare's two panes, and the editor. Its code is in browser/."""
+
+from typing import Any
+
+import streamlit as st
+
+from rooftrace.annotations.scenes import SceneRecord
+from rooftrace.app.served import workspace
+
+_LOADER = """export default function (component) {
+  const loading = import(new URL("api/browser/mount.js", document.baseURI));
+  loading.then((module) => module.mount(component));
+  return () => loading.then((module) => module.unmount(component));
+}"""
+
+_component = st.components.v2.component("rooftrace_viewer", js=_LOADER, isolate_styles=False)
+
+
+def show_viewer(view: str, record: SceneRecord, **settings: Any) -> dict[str, Any] | None:
+    """Show `compare` or `editor`. Returns the error that the user has just clicked, if any."""
+    scene, key = workspace().scenes.open(record), f"{view}-{record.id}"
+    facts = {
+        "id": record.id,
+        "width": scene.width,
+        "height": scene.height,
+        "gsd": scene.gsd,
+        "version": scene.pixels_key,
+        "credit": record.credit,
+    }
+    data = {"view": view, "scene": facts, **settings}
+    clicked = _component(key=key, data=data, on_clicked_change=lambda: None).get("clicked")
+    if clicked == st.session_state.get("last-clicked"):
+        return None
+    st.session_state["last-clicked"] = clicked
+    return clicked

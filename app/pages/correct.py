@@ -1,0 +1,166 @@
+"""Correct: go through a scene cell by cell, on the sketch canvas or in the editor."""
+
+from collections.abc import Callable
+from typing import Any
+
+import streamlit as st
+
+from rooftrace.annotations.edits import Desk, Edit
+from rooftrace.annotations.review import next_cell
+from rooftrace.annotations.scenes import SceneRecord
+from rooftrace.annotations.versions import Version
+from rooftrace.app import session
+from rooftrace.app.components import sketch
+from rooftrace.app.components.colours import STATUS_COLOURS, show_legend
+from rooftrace.app.components.detection import ensure_predictions
+from rooftrace.app.components.viewer import show_viewer
+from rooftrace.app.served import publish_shapes, workspace
+from rooftrace.engine.errors import RooftraceError
+
+_HINTS = {
+    "Canvas": "One cell at a time, with mouse, pen or touch. For zoom, dragging and keys, use the editor.",
+    "Editor": "Click a shape to select it, or drag a corner. Press **?** for the keys.",
+}
+
+
+def show() -> None:
+    record, opened = session.required_scene(), workspace()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        way = st.segmented_control(
+            "Way",
+            _HINTS,
+            default="Canvas",
+            required=True,
+            label_visibility="collapsed",
+            key="way",
+            bind="query-params",
+        )
+        version = session.pick_version(
+            "Suggestions from", "suggesting", "tqr", label_visibility="collapsed", width=210
+        )
+        st.caption(_HINTS[way])
+        if st.button("See it in Compare", icon=":material/arrow_forward:"):
+            session.go_to("compare")
+    ready = ensure_predictions(record, [version, *map(opened.versions.current, ("tqr", "unet"))])
+    desk = opened.predictions.desk(record, version, session.device())
+    ranking = opened.predictions.ranking(record)
+    if way == "Editor":
+        _show_editor(record, version, desk, ranking)
+    else:
+        _show_canvas(record, desk, ranking, ready)
+
+
+def _show_editor(record: SceneRecord, version: Version, desk: Desk, ranking: list[int]) -> None:
+    suggestions = desk.suggestions
+    show_viewer(
+        "editor",
+        record,
+        model=version.id,
+        device=session.device(),
+        author=session.author(),
+        suggestions={
+            "key": suggestions.key,
+            "shapes": publish_shapes(f"{suggestions.key}-suggested", suggestions.found.outlines),
+        },
+        grid={"xs": desk.grid.xs.tolist(), "ys": desk.grid.ys.tolist()},
+        ranking=ranking,
+        colours=STATUS_COLOURS,
+        lookAt=st.session_state.pop("look-at", None),
+    )
+
+
+@st.fragment
+def _show_canvas(record: SceneRecord, desk: Desk, ranking: list[int], ready: bool) -> None:
+    key = f"cell-{record.id}-{len(ranking)}"
+    if key not in st.session_state:
+        if not ready and len(ranking) < 500:
+            return  # The queue's order is a moment away.
+        first = next_cell(ranking, desk.grid.done(desk.log.labels()))
+        st.session_state[key] = ranking[0] if first is None else first
+    cell = st.session_state[key]
+
+    def move_on() -> None:
+        following = next_cell(ranking, desk.grid.done(desk.log.labels()), cell)
+        st.session_state[key] = cell if following is None else following
+
+    def apply(kind: str) -> None:
+        try:
+            desk.apply(Edit(kind, cell=cell), session.stamp("canvas"))
+        except RooftraceError as error:
+            st.session_state["canvas-error"] = str(error)
+            return
+        sketch.wipe_canvas()
+        if kind == "finish":
+            move_on()
+        elif kind in ("undo", "redo") and (changed := desk.last_changed_cell(cell)) is not None:
+            st.session_state[key] = changed
+
+    if error := st.session_state.pop("canvas-error", None):
+        st.toast(session.plain(error), icon=":material/error:")
+    with st.container(horizontal=True, gap="medium"):
+        canvas, controls = st.container(width=sketch.SIDE + 4), st.container(width=330)
+    with controls:
+        tool = st.segmented_control(
+            "Tool",
+            sketch.TOOLS,
+            default="Corners",
+            required=True,
+            width="stretch",
+            key="tool",
+            persist_state="session",
+        )
+        st.caption(sketch.TOOLS[tool][1])
+    with canvas:
+        sketch.show_sketch(desk, record.id, cell, tool)
+    with controls:
+        _show_controls(desk, cell, apply, move_on)
+        _show_queue(desk, cell, key)
+
+
+def _show_controls(
+    desk: Desk, cell: int, apply: Callable[[str], None], move_on: Callable[[], None]
+) -> None:
+    labels = desk.log.labels()
+    waiting = len(desk.suggestions.open_in(labels, desk.grid.area(cell)))
+    can_undo, can_redo = map(bool, desk.log.stacks(session.author()))
+
+    def button(label: str, kind: str, **options: Any) -> None:
+        st.button(label, f"{kind}-{cell}", on_click=apply, args=(kind,), width="stretch", **options)
+
+    show_legend({status.title(): colour for status, colour in STATUS_COLOURS.items()})
+    if cell in desk.grid.done(labels):
+        button("This cell is done. Reopen it", "reopen", icon=":material/lock_open:")
+    else:
+        title = f"Accept {waiting} and mark cell done" if waiting else "Mark cell done"
+        button(title, "finish", type="primary", icon=":material/check:")
+    with st.container(horizontal=True):
+        button("Accept the rest", "accept-rest", disabled=not waiting)
+        st.button("Next cell", on_click=move_on, width="stretch", icon=":material/skip_next:")
+    with st.container(horizontal=True):
+        button("Undo", "undo", icon=":material/undo:", disabled=not can_undo)
+        button("Redo", "redo", icon=":material/redo:", disabled=not can_redo)
+    st.caption(
+        f":material/cloud_done: All saved: {len(labels.buildings):,} buildings in this scene."
+    )
+
+
+def _show_queue(desk: Desk, cell: int, key: str) -> None:
+    grid = desk.grid
+    done = grid.done(desk.log.labels())
+    st.progress(len(done) / len(grid), f"{len(done):,} of {len(grid):,} cells done")
+    if len(done) == len(grid):
+        st.success("Every cell is done. Retrain from the sidebar, or export the buildings.")
+    row, column = divmod(cell, grid.columns)
+
+    def jump() -> None:
+        st.session_state[key] = (
+            (st.session_state[f"row-{cell}"] - 1) * grid.columns
+            + st.session_state[f"column-{cell}"]
+            - 1
+        )
+
+    with st.container(horizontal=True, wrap=False):
+        st.number_input(
+            "Row", 1, len(grid) // grid.columns, row + 1, key=f"row-{cell}", on_change=jump
+        )
+        st.number_input("Column", 1, grid.columns, column + 1, key=f"column-{cell}", on_change=jump)

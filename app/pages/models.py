@@ -1,0 +1,112 @@
+"""Models: every version, where it came from, and how it did."""
+
+from typing import Any
+
+import streamlit as st
+
+from rooftrace.annotations.edit_log import new_id
+from rooftrace.annotations.predictions import load_detector
+from rooftrace.annotations.versions import FAMILY_NAMES, Version
+from rooftrace.app import session
+from rooftrace.app.components.add_imagery import save_upload
+from rooftrace.app.components.curves import show_curves
+from rooftrace.app.served import workspace
+
+
+def show() -> None:
+    shelf = workspace().versions
+    versions = shelf.all()
+    current = {shelf.current(family).id for family in FAMILY_NAMES}
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(
+            "The current version of each model is the default in Compare, Correct and Retrain."
+        )
+        _show_import()
+    for column, (family, title) in zip(st.columns(2), FAMILY_NAMES.items(), strict=True):
+        with column:
+            st.subheader(title, anchor=False)
+            own = [version for version in reversed(versions) if version.architecture == family]
+            for version in own:
+                is_current = version.id in current
+                label = session.plain(version.name) + " :green-badge[current]" * is_current
+                with (
+                    st.expander(label, expanded=is_current or version is own[0]),
+                    session.showing_errors(),
+                ):
+                    _show_history(version, {each.id: each.name for each in versions})
+                    _show_actions(version, is_current)
+
+
+def _show_history(version: Version, names: dict[str, str]) -> None:
+    config, history = version.card.config, version.card.history
+    parent = names.get(version.parent or "") or history.get("parent") or "ImageNet weights"
+    data = history.get("scenes") or history.get("buildings", {})
+    facts = {
+        "Added": version.added.replace("T", " ")[:16] + " UTC" if version.added else "shipped",
+        "Parent": parent,
+        "Data": f"{sum(history.get('buildings', {}).values()):,} buildings in {', '.join(data)}",
+        "Training": f"{history.get('seconds', 0) / 60:.1f} min, {history.get('steps', 0):,} steps",
+        "Network": f"{config.backbone} at {config.gsd} m, threshold {config.threshold}",
+    }
+    if "validation" in history:
+        mean = history["validation"]["mean"]
+        facts["Validation"] = (
+            f"building F1 {mean['building_f1']:.2f}, pixel F1 {mean['pixel_f1']:.2f}"
+        )
+    if "check" in history:
+        facts["Check"] = history["check"]["reason"]
+    st.markdown("  \n".join(f"**{name}:** {session.plain(fact)}" for name, fact in facts.items()))
+    show_curves(history.get("curve", []), height=220)
+    settings: dict[str, Any] = history.get("recipe", {})
+    st.caption(
+        session.plain(
+            ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in settings.items())
+        )
+    )
+
+
+def _show_actions(version: Version, is_current: bool) -> None:
+    shelf, key = workspace().versions, version.id
+    with st.container(horizontal=True):
+        if not is_current:
+            st.button(
+                "Make current", f"current-{key}", on_click=shelf.make_current, args=(version,)
+            )
+        elif previous := shelf.previous(version.architecture):
+            label = f"Roll back to {session.plain(previous.name)}"
+            st.button(label, f"back-{key}", on_click=shelf.roll_back, args=(version.architecture,))
+        name = f"{version.name}.safetensors"
+        st.download_button(
+            "Download", version.path.read_bytes, name, key=f"get-{key}", on_click="ignore"
+        )
+        if version.added is None:
+            return
+        with st.popover("Rename"), st.form(f"rename-{key}", border=False), session.showing_errors():
+            name = st.text_input("New name", version.name, max_chars=80)
+            if st.form_submit_button("Save name"):
+                shelf.rename(version, name)
+                st.rerun()
+        with st.popover("Delete"):
+            st.write(
+                "This deletes its weights for good. Your labels, and versions trained from it, stay."
+            )
+            st.button(
+                "Delete this version",
+                f"delete-{key}",
+                on_click=shelf.delete,
+                args=(version,),
+                type="primary",
+            )
+
+
+def _show_import() -> None:
+    opened = workspace()
+    with st.popover("Import a model", icon=":material/upload:"):
+        file = st.file_uploader("A Rooftrace checkpoint", ["safetensors"])
+        if file and st.button("Add to the list", type="primary"):
+            with session.showing_errors(), opened.scenes.staging() as folder:
+                path = save_upload(file, folder)
+                load_detector(path, "cpu")
+                opened.versions.add(new_id(), path, path.stem)
+                session.tell_next(f"Imported {path.name}.")
+                st.rerun()

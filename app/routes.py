@@ -1,0 +1,96 @@
+"""What the browser fetches beside Streamlit's own traffic: scripts, tiles, shapes, edits."""
+
+from pathlib import Path
+
+import numpy as np
+import shapely
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from xstatic.pkg import jquery, leaflet
+
+from rooftrace.annotations.database import StoreUnavailable
+from rooftrace.app import editor_routes
+from rooftrace.app.served import published_shapes, workspace
+from rooftrace.engine.imagery.display import WebTile, encode_tile
+from rooftrace.engine.rasterise import stroke
+
+# Each address carries a version of its content.
+_KEEP = {"Cache-Control": "private, max-age=3600"}
+_LABEL_COLOUR, _SUGGESTION_COLOUR = (34, 211, 238), (251, 146, 60)
+_MOST_OUTLINES_ON_A_TILE = 2500
+
+
+def explain(request: Request, error: Exception) -> Response:
+    return JSONResponse({"error": str(error)}, 503 if isinstance(error, StoreUnavailable) else 422)
+
+
+def _tile_response(pixels: np.ndarray) -> Response:
+    content, media_type = encode_tile(pixels)
+    return Response(content, media_type=media_type, headers=_KEEP)
+
+
+def _tile_position(request: Request) -> tuple[int, int, int]:
+    return min(request.path_params["z"], 30), request.path_params["x"], request.path_params["y"]
+
+
+def pixel_tile(request: Request) -> Response:
+    shelf = workspace().scenes
+    halvings, column, row = _tile_position(request)
+    display = shelf.display(shelf.get(request.path_params["scene"]))
+    return _tile_response(display.pixel_tile(-halvings, column, row))
+
+
+def web_tile(request: Request) -> Response:
+    """Imagery for the world map, with the buildings drawn in: any number pans as fast as none."""
+    opened = workspace()
+    record = opened.scenes.get(request.path_params["scene"])
+    tile = opened.scenes.display(record).web_tile(*_tile_position(request))
+    if tile is None:
+        return _tile_response(np.zeros((4, 4, 3), np.uint8))
+    desk = opened.predictions.desk(record, opened.versions.current("tqr"))
+    labels, area = desk.log.labels(), shapely.box(*tile.bounds) & desk.scene.frame
+    _draw(
+        tile,
+        desk.suggestions.found.outlines[desk.suggestions.open_at(labels, area)],
+        _SUGGESTION_COLOUR,
+    )
+    _draw(tile, labels.outlines[labels.index.query(area)], _LABEL_COLOUR)
+    return _tile_response(tile.pixels)
+
+
+def _draw(tile: WebTile, outlines: np.ndarray, colour: tuple[int, int, int]) -> None:
+    if len(outlines) <= _MOST_OUTLINES_ON_A_TILE:
+        stroke(tile.pixels, shapely.transform(outlines, tile.onto_tile), colour)
+    else:
+        dots = tile.onto_tile(shapely.bounds(outlines)[:, :2]).astype(int)
+        columns, rows = dots[((dots >= 0) & (dots < len(tile.pixels))).all(axis=1)].T
+        tile.pixels[rows, columns] = colour
+
+
+def shapes(request: Request) -> Response:
+    content = published_shapes(request.path_params["key"])
+    if content is None:
+        return Response(status_code=404)
+    return Response(content, media_type="application/json", headers=_KEEP)
+
+
+async def look(request: Request) -> Response:
+    """Where the user is looking, so that a running detection does that part next."""
+    left, top, right, bottom = map(float, await request.json())
+    workspace().predictions.look_at(request.path_params["scene"], (left, top, right, bottom))
+    return Response(status_code=204)
+
+
+ROUTES = [
+    Route("/api/scenes/{scene}/tiles/{z:int}/{x:int}/{y:int}", pixel_tile),
+    Route("/api/scenes/{scene}/map/{z:int}/{x:int}/{y:int}", web_tile),
+    Route("/api/scenes/{scene}/look", look, methods=["POST"]),
+    Route("/api/scenes/{scene}/state", editor_routes.state),
+    Route("/api/scenes/{scene}/edits", editor_routes.edits, methods=["POST"]),
+    Route("/api/shapes/{key}", shapes),
+    Mount("/api/leaflet", StaticFiles(directory=leaflet.BASE_DIR)),
+    Mount("/api/jquery", StaticFiles(directory=jquery.BASE_DIR)),
+    Mount("/api/browser", StaticFiles(directory=Path(__file__).parent / "components" / "browser")),
+]

@@ -1,0 +1,72 @@
+"""The frame around every page: navigation and sidebar."""
+
+import getpass
+from pathlib import Path
+
+import streamlit as st
+
+from rooftrace.app import session
+from rooftrace.app.components.retrain_panel import show_retrain_panel
+from rooftrace.app.pages import compare, correct, exchange, models, world
+from rooftrace.app.served import workspace
+
+_LOGO = str(Path(__file__).with_name("logo.svg"))
+_PAGES = {
+    "map": (world.show, "Map", "map"),
+    "compare": (compare.show, "Compare", "compare"),
+    "correct": (correct.show, "Correct", "edit"),
+    "labels": (exchange.show, "Import and export", "swap_vert"),
+    "models": (models.show, "Models", "layers"),
+}
+_STYLE = """<style>
+[data-testid="stMainBlockContainer"] { padding: 4.2rem 2rem 2rem; }
+[data-testid="stSidebarHeader"] { margin-bottom: 0; }
+[data-testid="stSidebarHeader"] > :first-child { display: flex; align-items: center; gap: .5rem; }
+[data-testid="stSidebarHeader"] > :first-child::after { content: "Rooftrace"; font-size: 1.35rem; font-weight: 700; }
+</style>"""
+
+
+def show_app() -> None:
+    st.set_page_config("Rooftrace", _LOGO, layout="wide")
+    st.logo(_LOGO, size="large")
+    st.html(_STYLE)
+    st.session_state["pages"] = pages = {
+        name: st.Page(
+            show, title=title, icon=f":material/{icon}:", url_path=name, default=name == "map"
+        )
+        for name, (show, title, icon) in _PAGES.items()
+    }
+    page = st.navigation(list(pages.values()), position="top")
+    st.session_state.update(st.session_state.pop("choices", {}))
+    with st.sidebar:
+        _pick_scene()
+        show_retrain_panel()
+        st.text_input(
+            "Your name",
+            key="name",
+            bind="query-params",
+            placeholder=getpass.getuser(),
+            help="Stored with your edits. Undo takes back only your own.",
+        )
+    with st.container():
+        for kind, message in st.session_state.pop("messages", []):
+            getattr(st, kind)(session.plain(message))
+    with session.showing_errors():
+        page.run()
+    with st.sidebar:
+        _pick_device()
+
+
+def _pick_scene() -> None:
+    names = [record.name for record in workspace().scenes.all()]
+    if names:
+        st.selectbox("Scene", names, key="scene", bind="query-params")
+
+
+def _pick_device() -> None:
+    # Last of all, because the first call waits for PyTorch to load.
+    from rooftrace.engine.device import available_devices
+
+    devices = available_devices()
+    titles = {"auto": f"Automatic ({devices[0]})"} | {name: name for name in devices}
+    st.selectbox("Device", titles, format_func=titles.__getitem__, key="device", persist_state="session")

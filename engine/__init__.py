@@ -1,0 +1,1 @@
+"""Imagery, models, detection, evaluation and training. Knows nothing of workspaces or pages."""

@@ -1,0 +1,99 @@
+"""One pass of a model over whole imagery: resample, look through windows, stitch."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from rooftrace.engine.buildings import Buildings
+from rooftrace.engine.detection.detector import Detector
+from rooftrace.engine.detection.journal import Journal
+from rooftrace.engine.detection.stitch import stitch
+from rooftrace.engine.detection.windows import LARGEST_SIDE, WindowGrid
+from rooftrace.engine.imagery.pixels import Bounds, Imagery
+
+_LEAST_WINDOWS_TO_JOURNAL = 8
+
+#: Windows' indices with what was found in each, in the window's own pixels.
+Looks = Iterable[tuple[int, Buildings]]
+
+
+class Sweep:
+    """Other threads may set `focus`, and call `buildings`, while it runs."""
+
+    def __init__(
+        self,
+        detector: Detector,
+        imagery: Imagery,
+        journal: Path | None = None,
+        side: int = LARGEST_SIDE,
+    ) -> None:
+        self.detector, self.side = detector, side
+        self.grid = WindowGrid(imagery, detector.model.config.gsd, side)
+        long = len(self.grid.windows) >= _LEAST_WINDOWS_TO_JOURNAL
+        self._journal = Journal(journal) if journal and long else None
+        self._found = self._journal.finished() if self._journal else {}
+        #: The part of the imagery to do first.
+        self.focus: Bounds | None = None
+
+    @property
+    def share(self) -> float:
+        return len(self._found) / len(self.grid.windows)
+
+    def run(
+        self, on_progress: Callable[[float], None] = lambda share: None, looks: Looks | None = None
+    ) -> Buildings:
+        """Every candidate, weak ones too. To stop, raise from `on_progress`."""
+        for index, found in looks or self._look_here():
+            self._found[index] = found
+            if self._journal:
+                self._journal.record(index, found)
+            on_progress(self.share)
+        result = self.buildings()
+        if self._journal:
+            self._journal.discard()
+        return result
+
+    def buildings(self) -> Buildings:
+        """What the windows so far show, in the imagery's pixels."""
+        windows = self.grid.windows
+        results = [
+            (windows[index], found.moved(offset=windows[index].bounds[:2]))
+            for index, found in sorted(self._found.copy().items())
+        ]
+        return stitch(results, self.detector.model.draws_quads).moved(scale=self.grid.scale)
+
+    def remaining(self) -> Iterator[int]:
+        """Unfinished windows, each once: those in `focus` first, then row by row."""
+        views = np.array([window.bounds for window in self.grid.windows]) * np.tile(
+            self.grid.scale, 2
+        )
+        waiting = np.ones(len(views), dtype=bool)
+        waiting[list(self._found)] = False
+        while waiting.any():
+            wanted = waiting
+            if focus := self.focus:
+                seen = ((views[:, :2] < focus[2:]) & (views[:, 2:] > focus[:2])).all(axis=1)
+                wanted = waiting & seen if (waiting & seen).any() else waiting
+            index = int(wanted.argmax())
+            waiting[index] = False
+            yield index
+
+    def _look_here(self) -> Looks:
+        remaining = self.remaining()
+
+        def read() -> dict[int, np.ndarray]:
+            batch = islice(remaining, self.detector.batch_size)
+            return {index: self.grid.read_window(self.grid.windows[index]) for index in batch}
+
+        # The next batch is decoded while this one runs.
+        with ThreadPoolExecutor(1) as reader:
+            batch = read()
+            while batch:
+                following = reader.submit(read)
+                yield from zip(
+                    batch, self.detector.look(np.stack(list(batch.values()))), strict=True
+                )
+                batch = following.result()

@@ -1,0 +1,65 @@
+"""Overlapping windows over imagery, in pixels at the model's resolution."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from rooftrace.engine.imagery.pixels import Bounds, Imagery, read_padded
+
+#: The networks' coarsest stride. Windows keep to one grid of it, so neighbours see the same.
+GRID = 32
+LARGEST_SIDE = 1280
+OVERLAP = 128
+
+
+@dataclass(frozen=True)
+class Window:
+    """`bounds` is what the network sees; `core` is the part that no other window sees better."""
+
+    bounds: tuple[int, int, int, int]
+    core: Bounds
+
+
+class WindowGrid:
+    def __init__(self, imagery: Imagery, gsd: float, side: int = LARGEST_SIDE) -> None:
+        self.imagery = imagery
+        self.width = max(round(imagery.width * imagery.pixel_size[0] / gsd), 1)
+        self.height = max(round(imagery.height * imagery.pixel_size[1] / gsd), 1)
+        #: Scene pixels to one model pixel, along x and y.
+        self.scale = np.array([imagery.width / self.width, imagery.height / self.height])
+        columns, rows = _spans(self.width, side), _spans(self.height, side)
+        self.windows = [
+            Window((left, top, right, bottom), (core_left, core_top, core_right, core_bottom))
+            for top, bottom, core_top, core_bottom in rows
+            for left, right, core_left, core_right in columns
+        ]
+        self._by_bands = imagery.striped and len(columns) > 1
+        self._band: tuple[int, np.ndarray] | None = None
+
+    def read_window(self, window: Window) -> np.ndarray:
+        if not self._by_bands:
+            return self.read(window.bounds)
+        left, top, right, bottom = window.bounds
+        if self._band is None or self._band[0] != top:
+            end = self.windows[-1].bounds[2]
+            slices = [self.read((0, row, end, row + GRID)) for row in range(top, bottom, GRID)]
+            self._band = top, np.concatenate(slices)
+        return self._band[1][:, left:right]
+
+    def read(self, bounds: tuple[int, int, int, int]) -> np.ndarray:
+        """The area's pixels, black where it passes the imagery's edge."""
+        left, top, right, bottom = bounds
+        x, y = self.scale
+        area = (left * x, top * y, right * x, bottom * y)
+        return read_padded(self.imagery, area, right - left, bottom - top)
+
+
+def _spans(length: int, largest: int) -> list[tuple[int, int, float, float]]:
+    """Start, end, core start and core end of the fewest equal windows that cover `length`."""
+    count = max(math.ceil((length - OVERLAP) / (largest - OVERLAP)), 1)
+    side = math.ceil((length + (count - 1) * OVERLAP) / count / GRID) * GRID
+    starts = [index * (side - OVERLAP) for index in range(count)]
+    starts = [start for start in starts if start == 0 or start + OVERLAP < length]
+    seams = [-math.inf, *(start + OVERLAP / 2 for start in starts[1:]), math.inf]
+    return [(start, start + side, seams[i], seams[i + 1]) for i, start in enumerate(starts)]

@@ -1,0 +1,1 @@
+"""Matching found buildings with true ones, and the figures and overlays that follow."""

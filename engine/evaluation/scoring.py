@@ -1,0 +1,72 @@
+"""A model's figures on labelled samples, place by place."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rooftrace.engine.buildings import Buildings
+from rooftrace.engine.dataset import Sample
+from rooftrace.engine.detection.detector import Detector
+from rooftrace.engine.detection.sweep import Sweep
+from rooftrace.engine.evaluation.matching import Comparison, Tally, compare
+from rooftrace.engine.imagery.pixels import Picture
+
+Findings = list[tuple[Sample, Buildings]]
+
+
+def detect_samples(
+    detector: Detector,
+    samples: list[Sample],
+    on_progress: Callable[[float], None] = lambda share: None,
+) -> Findings:
+    findings = []
+    for sample in samples:
+        picture = Picture(sample.pixels(), (sample.gsd, sample.gsd))
+        findings.append((sample, Sweep(detector, picture).run()))
+        on_progress(len(findings) / len(samples))
+    return findings
+
+
+def compare_sample(sample: Sample, found: Buildings) -> Comparison:
+    return compare(found.outlines, sample.outlines, sample.frame, sample.gsd**2, sample.complete)
+
+
+def _by_place(findings: Findings, threshold: float) -> dict[str, list[Comparison]]:
+    places = defaultdict(list)
+    for sample, found in findings:
+        places[sample.place].append(compare_sample(sample, found.above(threshold)))
+    return places
+
+
+def figures(findings: Findings, threshold: float) -> dict[str, Any]:
+    """`places` maps each place to its figures; `mean` gives every place the same weight."""
+    places = {name: _place_figures(each) for name, each in _by_place(findings, threshold).items()}
+    averaged = ("precision", "recall", "building_f1", "pixel_f1", "matched_iou")
+    mean = {key: float(np.mean([place[key] for place in places.values()])) for key in averaged}
+    return {"threshold": threshold, "places": places, "mean": mean}
+
+
+def _place_figures(comparisons: list[Comparison]) -> dict[str, float]:
+    buildings = sum((comparison.buildings for comparison in comparisons), Tally())
+    ious = sum(each.matched_iou * each.buildings.tp for each in comparisons)
+    return {
+        "tp": buildings.tp,
+        "fp": buildings.fp,
+        "fn": buildings.fn,
+        "precision": buildings.precision,
+        "recall": buildings.recall,
+        "building_f1": buildings.f1,
+        "pixel_f1": sum((comparison.pixels for comparison in comparisons), Tally()).f1,
+        "matched_iou": ious / (buildings.tp or 1),
+    }
+
+
+def best_threshold(findings: Findings) -> float:
+    """The threshold with the best building F1 plus half the pixel F1, smoothed against chance."""
+    thresholds = np.arange(0.1, 0.81, 0.05).round(2)
+    means = [figures(findings, threshold)["mean"] for threshold in thresholds]
+    merit = np.array([mean["building_f1"] + mean["pixel_f1"] / 2 for mean in means])
+    smoothed = np.convolve(np.pad(merit, 1, mode="edge"), [1, 2, 1], mode="valid")
+    return float(thresholds[smoothed.argmax()])

@@ -1,0 +1,96 @@
+"""Every conversion between scene pixels, map coordinates and web tiles.
+
+Map coordinates are always x, y (easting or longitude first), whatever order a CRS declares.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import shapely
+from affine import Affine
+from pyproj import Geod, Transformer
+
+LONLAT = "EPSG:4326"
+WEB_MERCATOR = "EPSG:3857"
+TILE = 256
+_HALF_WORLD = math.pi * 6378137
+_EARTH = Geod(ellps="WGS84")
+
+
+@lru_cache(64)
+def _transformer(source: str, target: str) -> Transformer:
+    return Transformer.from_crs(source, target, always_xy=True)
+
+
+def reproject(points: np.ndarray, source: str, target: str) -> np.ndarray:
+    """(N, 2) points from one CRS to another; inf where they have no place in it."""
+    if source == target:
+        return points
+    return np.column_stack(_transformer(source, target).transform(*np.array(points, float).T))
+
+
+def apply(transform: Affine, points: np.ndarray) -> np.ndarray:
+    matrix = np.array(transform[:6]).reshape(2, 3)
+    return points @ matrix[:, :2].T + matrix[:, 2]
+
+
+@dataclass(frozen=True)
+class Georeference:
+    """Where a scene lies: `transform` takes its pixels to `crs`."""
+
+    crs: str
+    transform: Affine
+
+    def points_to_map(self, points: np.ndarray, crs: str = LONLAT) -> np.ndarray:
+        return reproject(apply(self.transform, points), self.crs, crs)
+
+    def points_to_pixels(self, points: np.ndarray, crs: str = LONLAT) -> np.ndarray:
+        with np.errstate(invalid="ignore"):
+            return apply(~self.transform, reproject(points, crs, self.crs))
+
+    def to_map(self, shapes: np.ndarray, crs: str = LONLAT) -> np.ndarray:
+        return shapely.transform(shapes, lambda points: self.points_to_map(points, crs))
+
+    def pixel_size(self, x: float, y: float) -> tuple[float, float]:
+        """Ground metres across the pixel at (x, y), along each of its axes."""
+        (_, across), (_, down) = self._steps(np.array([[x, y]]))
+        return float(across[0]), float(down[0])
+
+    def pixel_areas(self, points: np.ndarray) -> np.ndarray:
+        (x_bearing, across), (y_bearing, down) = self._steps(points)
+        return across * down * np.abs(np.sin(np.radians(x_bearing - y_bearing)))
+
+    def _steps(self, points: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Bearing and metres of one pixel's step from each point, along x and along y."""
+        here = self.points_to_map(points).T
+        return [_EARTH.inv(*here, *self.points_to_map(points + step).T)[::2] for step in np.eye(2)]
+
+
+def tile_transform(zoom: int) -> Affine:
+    """From the pixels of the whole world's web tiles at `zoom` to Web Mercator."""
+    size = 2 * _HALF_WORLD / (TILE * 2**zoom)
+    return Affine(size, 0, -_HALF_WORLD, 0, -size, _HALF_WORLD)
+
+
+class Lattice:
+    """Squares fixed to the ground: `metres` wide on a map, or `pixels` wide on a bare picture."""
+
+    def __init__(
+        self, place: Georeference | None, near: tuple[float, float], metres: float, pixels: float
+    ) -> None:
+        self._place, self._scale = place, np.full(2, 1 / pixels)
+        if place:
+            # One width for each degree of latitude keeps them near square, and the same for all.
+            latitude = math.floor(place.points_to_map(np.array([near]))[0, 1]) + 0.5
+            self._scale = (
+                _HALF_WORLD / 180 / metres * np.array([math.cos(math.radians(latitude)), 1])
+            )
+
+    def from_pixels(self, points: np.ndarray) -> np.ndarray:
+        return (self._place.points_to_map(points) if self._place else points) * self._scale
+
+    def to_pixels(self, points: np.ndarray) -> np.ndarray:
+        points = points / self._scale
+        return self._place.points_to_pixels(points) if self._place else points

@@ -1,0 +1,160 @@
+"""Quads and outlines.
+
+(0, 0) ---> x       Pixel coordinates start at the top-left corner of the top-left pixel.
+  |                 A quad is a (4, 2) array of x, y. Its corners run clockwise on screen,
+  v y               starting with the one nearest the origin.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import shapely
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+
+def order_corners(quads: np.ndarray) -> np.ndarray:
+    """Put (N, 4, 2) quads in TQR-Net's order. Of two equally near corners, the smaller x leads."""
+    spokes = quads - quads.mean(axis=1, keepdims=True)
+    clockwise = np.argsort(np.arctan2(spokes[..., 1], spokes[..., 0]), axis=1)
+    quads = np.take_along_axis(quads, clockwise[..., None], axis=1)
+    first = np.lexsort((quads[..., 0], np.square(quads).sum(axis=2)), axis=1)[:, :1]
+    return np.take_along_axis(quads, ((first + np.arange(4)) % 4)[..., None], axis=1)
+
+
+def corners_of(outline: shapely.Geometry) -> np.ndarray:
+    """The (K, 2) outer corners of an outline's largest part, the first not repeated."""
+    if not isinstance(outline, shapely.Polygon):
+        outline = max(shapely.get_parts(outline), key=shapely.area)
+    return shapely.get_coordinates(outline.exterior)[:-1]
+
+
+def rectangle_along(points: np.ndarray, direction: np.ndarray) -> np.ndarray:
+    """The tightest rectangle around (K, 2) points with one side along `direction`."""
+    x, y = direction / np.hypot(*direction)
+    axes = np.array([[x, y], [-y, x]])
+    local = points @ axes.T
+    (left, top), (right, bottom) = local.min(axis=0), local.max(axis=0)
+    return np.array([[left, top], [right, top], [right, bottom], [left, bottom]]) @ axes
+
+
+def quad_of(outline: shapely.Geometry, frame: shapely.Polygon | None = None) -> np.ndarray:
+    """An outline's own corners if it is a convex quad, else its tightest rectangle.
+
+    Area outside `frame` is free, so a roof cut by the image's edge keeps the direction of its
+    walls and not that of the cut.
+    """
+    hull = shapely.convex_hull(outline)
+    corners = corners_of(hull)
+    if frame is not None and not frame.buffer(-1).contains(hull):
+        sides = corners - np.roll(corners, 1, axis=0)
+        rectangles = shapely.polygons([rectangle_along(corners, side) for side in sides])
+        cost = shapely.area(rectangles & frame) + 0.05 * shapely.area(rectangles)
+        corners = corners_of(rectangles[cost.argmin()])
+    elif len(corners) != 4 or shapely.get_num_coordinates(outline) != 5:
+        corners = corners_of(shapely.oriented_envelope(hull))
+    return order_corners(corners[None])[0]
+
+
+def quads_of(outlines: np.ndarray) -> np.ndarray:
+    """(N, 4, 2): each outline's own corners if it has four, else its tightest rectangle."""
+    quads = np.array(outlines, dtype=object)
+    others = (shapely.get_num_coordinates(quads) != 5) | (shapely.get_num_geometries(quads) != 1)
+    quads[others] = shapely.oriented_envelope(quads[others])
+    return order_corners(shapely.get_coordinates(quads).reshape(-1, 5, 2)[:, :4])
+
+
+def polygonal(geometries: np.ndarray) -> np.ndarray:
+    """Valid polygons or multipolygons; whatever has no area comes back empty."""
+    result = np.array(geometries, dtype=object)
+    invalid = ~shapely.is_valid(result)
+    result[invalid] = shapely.make_valid(result[invalid], method="structure", keep_collapsed=False)
+    kinds = shapely.GeometryType
+    for index in np.flatnonzero(
+        ~np.isin(shapely.get_type_id(result), (kinds.POLYGON, kinds.MULTIPOLYGON))
+    ):
+        parts = shapely.get_parts(result[index])
+        areas = parts[shapely.area(parts) > 0]
+        result[index] = shapely.union_all(areas) if len(areas) else shapely.Polygon()
+    return result
+
+
+def overlaps(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Indices into `first` and `second` of the pairs that overlap, and each pair's shared area."""
+    i, j = shapely.STRtree(second).query(first)
+    if first is second:
+        i, j = i[i < j], j[i < j]
+    shared = shapely.area(shapely.intersection(first[i], second[j]))
+    return i[shared > 0], j[shared > 0], shared[shared > 0]
+
+
+def linked_groups(count: int, i: np.ndarray, j: np.ndarray) -> list[np.ndarray]:
+    """The indices below `count`, in groups joined by the links i[k]–j[k]."""
+    _, group = connected_components(coo_array((np.ones(len(i)), (i, j)), (count, count)), False)
+    return np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group)))[:-1]
+
+
+def suppress(outlines: np.ndarray, scores: np.ndarray, most_shared: float = 0.4) -> np.ndarray:
+    """Indices to keep, best first. Of two that share much of the smaller, the weaker goes."""
+    order = np.argsort(-scores, kind="stable")
+    ranked = outlines[order]
+    areas = shapely.area(ranked)
+    better, worse, shared = overlaps(ranked, ranked)
+    clash = shared > most_shared * np.minimum(areas[better], areas[worse])
+    kept = np.ones(len(order), dtype=bool)
+    for winner, loser in sorted(zip(better[clash].tolist(), worse[clash].tolist(), strict=True)):
+        if kept[winner]:
+            kept[loser] = False
+    return order[kept]
+
+
+def square_up(outline: shapely.Geometry) -> shapely.Geometry:
+    """Right angles throughout, along the outline's main direction. A quad becomes a rectangle."""
+    corners = corners_of(outline)
+    sides = (np.roll(corners, -1, axis=0) - corners) @ np.array([1, 1j])
+    # Four times the angle is the same for all four walls of a rectangle.
+    turn = np.exp(1j * np.angle((np.abs(sides) * np.exp(4j * np.angle(sides))).sum()) / 4)
+    sides, middles = sides / turn, (corners @ np.array([1, 1j]) + sides / 2) / turn
+    across = np.abs(sides.real) >= np.abs(sides.imag)
+    starts = across != np.roll(across, 1)
+    if starts.sum() < 4:
+        return shapely.oriented_envelope(outline)
+    wall = np.cumsum(starts) % starts.sum()
+    lengths = np.abs(sides) + 1e-9
+    levels = np.where(across, middles.imag, middles.real)
+    level = np.bincount(wall, levels * lengths) / np.bincount(wall, lengths)
+    before = np.roll(level, 1)
+    points = (
+        np.where(np.bincount(wall, across) > 0, before + 1j * level, level + 1j * before) * turn
+    )
+    squared = shapely.Polygon(np.column_stack([points.real, points.imag]))
+    if not squared.is_valid or squared.area < 0.5 * outline.area:
+        return shapely.oriented_envelope(outline)
+    courtyards = shapely.Polygon(corners) - outline
+    return squared if courtyards.is_empty else squared - courtyards
+
+
+def rings_of(outlines: np.ndarray, decimals: int = 2) -> list[list[list[float]]]:
+    """For each outline, its rings as flat x, y lists, the first corner not repeated."""
+    parts, outline_of_part = shapely.get_parts(outlines, return_index=True)
+    rings, part_of_ring = shapely.get_rings(parts, return_index=True)
+    values = shapely.get_coordinates(rings).round(decimals).ravel().tolist()
+    ends = (2 * np.cumsum(shapely.get_num_coordinates(rings))).tolist()
+    result: list[list[list[float]]] = [[] for _ in outlines]
+    for owner, start, end in zip(
+        outline_of_part[part_of_ring].tolist(), [0, *ends], ends, strict=False
+    ):
+        result[owner].append(values[start : end - 2])
+    return result
+
+
+def from_rings(rings: Sequence[Any]) -> shapely.Geometry:
+    """The area inside an odd number of the rings, each flat or (K, 2)."""
+    areas = [shapely.Polygon(np.reshape(ring, (-1, 2))) for ring in rings]
+    return odd_cover(list(polygonal(np.array(areas, dtype=object))))
+
+
+def odd_cover(areas: list[shapely.Geometry]) -> shapely.Geometry:
+    return functools.reduce(shapely.symmetric_difference, areas) if areas else shapely.Polygon()

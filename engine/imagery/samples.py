@@ -1,0 +1,50 @@
+"""Public sample scenes, downloaded on request and checked against their hashes."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pooch
+
+from rooftrace.engine.errors import RooftraceError
+from rooftrace.engine.web import USER_AGENT
+
+
+@dataclass(frozen=True)
+class PublicSample:
+    name: str
+    credit: str
+    #: Each file's `url`, `sha256` and `bytes`.
+    imagery: list[dict[str, Any]]
+    labels: dict[str, Any]
+
+    @property
+    def megabytes(self) -> float:
+        return sum(file["bytes"] for file in [*self.imagery, self.labels]) / 1e6
+
+    def fetch(self, cache: Path, on_progress: Callable[[float], None]) -> tuple[list[Path], Path]:
+        """The imagery's files and the label file."""
+        files, paths = [*self.imagery, self.labels], []
+        download = pooch.HTTPDownloader(headers={"User-Agent": USER_AGENT}, timeout=20)
+        for file in files:
+            try:
+                path = pooch.retrieve(file["url"], file["sha256"], path=cache, downloader=download)
+            except OSError as error:
+                raise RooftraceError(
+                    f"{self.name} could not be downloaded. Check the network and try again."
+                ) from error
+            except ValueError as error:
+                raise RooftraceError(
+                    f"The download of {self.name} does not match its hash, so it was discarded. "
+                    "Try again on another network."
+                ) from error
+            paths.append(Path(path))
+            on_progress(len(paths) / len(files))
+        return paths[:-1], paths[-1]
+
+
+def public_samples() -> list[PublicSample]:
+    listing = json.loads(Path(__file__).with_suffix(".json").read_bytes())
+    return [PublicSample(**sample) for sample in listing]

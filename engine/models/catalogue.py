@@ -1,0 +1,60 @@
+"""Finding checkpoints and reading what they say of themselves, without loading PyTorch."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+
+from rooftrace.engine.errors import RooftraceError
+from rooftrace.engine.models.config import ModelConfig
+
+CHECKPOINT_FORMAT = 1
+METADATA_KEY = "rooftrace"
+SHIPPED = {
+    name: Path(__file__).parents[1] / "weights" / f"{name}.safetensors" for name in ("tqr", "unet")
+}
+
+
+@dataclass(frozen=True)
+class Card:
+    config: ModelConfig
+    #: How the weights came to be: data, settings, loss curves and figures.
+    history: dict[str, Any]
+
+
+def read_card(path: Path) -> Card:
+    try:
+        with safe_open(path, framework="numpy") as file:
+            card = json.loads((file.metadata() or {})[METADATA_KEY])
+        if card["format"] > CHECKPOINT_FORMAT:
+            raise RooftraceError(f"{path.name} comes from a newer Rooftrace. Upgrade to use it.")
+        config = ModelConfig(**card["config"])
+        if not (
+            0.01 <= config.gsd <= 5 and 0 <= config.threshold <= 1 and 2 <= config.width <= 512
+        ):
+            raise ValueError(config)
+        return Card(config, dict(card["history"]))
+    except (SafetensorError, OSError) as error:
+        raise RooftraceError(
+            f"{path.name} is damaged or is not a safetensors file. Get a new copy."
+        ) from error
+    except (KeyError, TypeError, ValueError) as error:
+        raise RooftraceError(
+            f"{path.name} is not a Rooftrace checkpoint. Use one that Rooftrace trained."
+        ) from error
+
+
+def weights_key(path: Path) -> str:
+    """A digest of a checkpoint's content. Whatever is cached for a model is keyed by it."""
+    status = path.stat()
+    return _digest(path, status.st_size, status.st_mtime_ns)
+
+
+@lru_cache(256)
+def _digest(path: Path, size: int, modified: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]

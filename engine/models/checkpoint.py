@@ -1,0 +1,66 @@
+"""Models as safetensors files that carry their own configuration. Nothing is ever unpickled."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from safetensors.torch import load_file, save
+
+from rooftrace.engine.errors import RooftraceError
+from rooftrace.engine.files import write_atomically
+from rooftrace.engine.models.base import BuildingModel
+from rooftrace.engine.models.catalogue import CHECKPOINT_FORMAT, METADATA_KEY, read_card
+from rooftrace.engine.models.config import ModelConfig
+from rooftrace.engine.models.tqr import TqrNet
+from rooftrace.engine.models.unet import UNet
+
+ARCHITECTURES: dict[str, type[TqrNet | UNet]] = {"tqr": TqrNet, "unet": UNet}
+
+
+def build_model(config: ModelConfig, pretrained: bool = False) -> BuildingModel:
+    """A new network. `pretrained` downloads its backbone's ImageNet weights."""
+    if config.architecture not in ARCHITECTURES:
+        known = " or ".join(ARCHITECTURES)
+        raise RooftraceError(f"There is no architecture '{config.architecture}'. Use {known}.")
+    # A name with a source prefix would make timm fetch or read whatever a checkpoint asks for.
+    if ":" in config.backbone or not timm.is_model(config.backbone):
+        raise RooftraceError(f"timm has no backbone '{config.backbone}'. Use one of its names.")
+    try:
+        model = ARCHITECTURES[config.architecture](config, pretrained)
+    except OSError as error:
+        raise RooftraceError(
+            f"The ImageNet weights of {config.backbone} could not be downloaded. "
+            "Check the network, or fine-tune a trained model."
+        ) from error
+    return model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def save_model(model: BuildingModel, path: Path, history: dict[str, Any]) -> None:
+    tensors = {
+        name: (tensor.half() if _fits_half(tensor) else tensor).cpu().contiguous()
+        for name, tensor in model.state_dict().items()
+    }
+    card = {"format": CHECKPOINT_FORMAT, "config": asdict(model.config), "history": history}
+    write_atomically(path, save(tensors, {METADATA_KEY: json.dumps(card)}))
+
+
+def _fits_half(tensor: torch.Tensor) -> bool:
+    # Vectors are few, and batch-norm variances among them can pass float16's range.
+    return tensor.is_floating_point() and tensor.ndim > 1
+
+
+def load_model(path: Path, device: torch.device | str = "cpu") -> BuildingModel:
+    model = build_model(read_card(path).config)
+    tensors = load_file(path)
+    try:
+        model.load_state_dict(tensors)
+    except RuntimeError as error:
+        raise RooftraceError(
+            f"The weights in {path.name} do not fit the network that it names. Get a new copy."
+        ) from error
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise RooftraceError(f"{path.name} holds weights that are not numbers. Get a new copy.")
+    return model.to(device).eval()

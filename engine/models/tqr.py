@@ -1,0 +1,203 @@
+"""TQR-Net sized for a CPU: feature pyramid → proposals → box branch → quadrangle branch.
+
+A last step reads the features again in each quad's own frame, to tighten and to score it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torchvision.ops import box_iou, generalized_box_iou_loss
+
+from rooftrace.engine.buildings import Buildings
+from rooftrace.engine.geometry import order_corners, quad_of, suppress
+from rooftrace.engine.models import proposals
+from rooftrace.engine.models import quad_coding as coding
+from rooftrace.engine.models.base import (
+    LEAST_SCORE,
+    Batch,
+    BuildingModel,
+    Encoder,
+    conv_block,
+    map_loss,
+)
+from rooftrace.engine.models.config import ModelConfig
+
+# The trunk's channels: proposals, region features, and U-net's two maps as a side task.
+_PROPOSALS, _FEATURES, _MAPS = slice(0, 5), slice(5, 37), slice(37, 69)
+_LEAST_PEAK = 0.08
+_REGIONS_PER_CROP = 56
+_UPRIGHT_CODE = (0, 0, -0.45, -0.45, 0.45, -0.45, 0.45, 0.45, -0.45, 0.45)
+
+
+class Pyramid(nn.Module):
+    """A top-down feature pyramid, with every dense output read from its stride-4 level."""
+
+    def __init__(self, config: ModelConfig, pretrained: bool) -> None:
+        super().__init__()
+        width = config.width
+        self.encoder = Encoder(config.backbone, pretrained)
+        widths = [width, width * 3 // 2, width * 2, width * 2]
+        self.laterals = nn.ModuleList(
+            nn.Sequential(nn.Conv2d(channels, level, 1, bias=False), nn.BatchNorm2d(level))
+            for channels, level in zip(self.encoder.channels, widths, strict=True)
+        )
+        self.merges = nn.ModuleList(
+            conv_block(level, finer) for level, finer in zip(widths, [width, *widths], strict=False)
+        )
+        self.tower = conv_block(width, width)
+        self.outputs = nn.Conv2d(width, _MAPS.stop, 1)
+        with torch.no_grad():
+            self.outputs.weight[_PROPOSALS] *= 0.1
+            self.outputs.bias[0] = -2.5  # type: ignore[index]
+
+    def forward(self, images: Tensor) -> Tensor:
+        levels = self.encoder(images)
+        features = self.merges[3](self.laterals[3](levels[3]))
+        for level in (2, 1, 0):
+            above = F.interpolate(features, scale_factor=2.0)
+            features = self.merges[level](above + self.laterals[level](levels[level]))
+        return self.outputs(self.tower(features))
+
+
+class RegionBranch(nn.Module):
+    """RoIAlign, then three fully connected layers."""
+
+    def __init__(self, outputs: int, side: int = 7, margin: float = 0.15) -> None:
+        super().__init__()
+        self.side, self.margin = side, margin
+        last = nn.Linear(256, outputs)
+        nn.init.normal_(last.weight, std=0.002)
+        nn.init.zeros_(last.bias)
+        inputs = side * side * (_FEATURES.stop - _FEATURES.start)
+        self.layers = nn.Sequential(
+            nn.Linear(inputs, 256),
+            nn.LayerNorm(256),
+            nn.ReLU(),
+            nn.Linear(256, 256),
+            nn.ReLU(),
+            last,
+        )
+
+    def forward(self, features: Tensor, images: Tensor, regions: Tensor) -> Tensor:
+        points = coding.quad_grid(regions, self.side, self.margin)
+        return self.layers(coding.align(features, proposals.STRIDE, images, points))
+
+
+@dataclass(frozen=True)
+class Regions:
+    """What each stage makes of N proposals."""
+
+    box_logits: Tensor
+    boxes: Tensor
+    codes: Tensor
+    quads: Tensor
+    quad_logits: Tensor
+
+
+class TqrNet(BuildingModel):
+    draws_quads = True
+
+    def __init__(self, config: ModelConfig, pretrained: bool = False) -> None:
+        super().__init__(config)
+        self.trunk = Pyramid(config, pretrained)
+        self.box_branch = RegionBranch(1 + 4)
+        self.quad_branch = RegionBranch(10)
+        self.refinement = RegionBranch(1 + 8, side=9, margin=0.25)
+
+    def run_branches(self, dense: Tensor, images: Tensor, proposed: Tensor) -> Regions:
+        features = dense[:, _FEATURES].contiguous(memory_format=torch.channels_last)
+        box_output = self.box_branch(features, images, coding.box_corners(proposed))
+        boxes = coding.adjust_boxes(proposed, box_output[:, 1:] * 0.2)
+        codes = self.quad_branch(features, images, coding.box_corners(boxes.detach())) * 0.5
+        codes = codes + codes.new_tensor(_UPRIGHT_CODE)
+        rough = coding.decode_quads(codes, boxes).detach()
+        refined = self.refinement(features, images, rough)
+        quads = rough + refined[:, 1:].view(-1, 4, 2) @ coding.quad_axes(rough) * 0.2
+        return Regions(box_output[:, 0], boxes, codes, quads, refined[:, 0])
+
+    def decode(self, dense: Tensor) -> Buildings:
+        cells, heat = proposals.peaks(dense[_PROPOSALS], _LEAST_PEAK)
+        found = self.fit_boxes(dense, self.boxes_at(dense, cells), heat).above(LEAST_SCORE)
+        return found[suppress(found.outlines, found.scores)]
+
+    def boxes_at(self, dense: Tensor, cells: Tensor) -> Tensor:
+        return proposals.boxes_at(dense[_PROPOSALS], cells)
+
+    def fit_boxes(self, dense: Tensor, boxes: Tensor, heat: Tensor | float = 1.0) -> Buildings:
+        """A scored convex quad for each of one image's (N, 4) boxes."""
+        images = torch.zeros(len(boxes), dtype=torch.long, device=boxes.device)
+        regions = self.run_branches(dense[None], images, boxes)
+        scores = (
+            regions.quad_logits.sigmoid() ** 0.5 * (regions.box_logits.sigmoid() * heat) ** 0.25
+        )
+        outlines = shapely.polygons(order_corners(regions.quads.cpu().double().numpy()))
+        areas = shapely.area(outlines)
+        dented = (shapely.area(shapely.convex_hull(outlines)) > areas + 1e-6) & (areas > 1)
+        for index in np.flatnonzero(dented):
+            outlines[index] = shapely.Polygon(quad_of(outlines[index]))
+        return Buildings(outlines, scores.cpu().double().numpy())[areas > 1]
+
+    def losses(self, dense: Tensor, batch: Batch) -> dict[str, Tensor]:
+        centre, reach = proposals.proposal_losses(dense[:, _PROPOSALS], batch.quads, batch.known)
+        images, proposed, truth = _training_regions(dense[:, _PROPOSALS].detach(), batch)
+        regions = self.run_branches(dense, images, proposed)
+        true_boxes, boxes = coding.bounding_boxes(truth), regions.boxes.detach()
+        box_overlap = coding.quad_iou(coding.box_corners(proposed), coding.box_corners(true_boxes))
+        hit = (box_overlap > 0.4).float()
+        size = coding.quad_areas(truth).sqrt().clamp(min=8)[:, None, None]
+
+        def over_hits(errors: Tensor) -> Tensor:
+            return (errors * hit).sum() / hit.sum().clamp(min=16)
+
+        box = over_hits(generalized_box_iou_loss(regions.boxes, true_boxes))
+        code = over_hits(
+            _corner_loss(truth, lambda q: regions.codes - coding.encode_quads(q, boxes))
+        )
+        tight = over_hits(_corner_loss(truth, lambda q: (regions.quads - q) / size))
+        overlap = coding.quad_iou(regions.quads.detach(), truth)
+        return {
+            "proposals": 3 * centre + 1.5 * reach,
+            "boxes": box + 0.5 * _quality_loss(regions.box_logits, box_overlap),
+            "quads": 4 * code + 3 * tight + _quality_loss(regions.quad_logits, overlap),
+            "maps": map_loss(dense[:, _MAPS], batch),
+        }
+
+
+def _corner_loss(truth: Tensor, errors_against: Callable[[Tensor], Tensor]) -> Tensor:
+    """Smooth L1 at the best of the four cyclic orders, so a small turn never jumps the target."""
+    errors = torch.stack([errors_against(truth.roll(turn, 1)).flatten(1) for turn in range(4)])
+    loss = F.smooth_l1_loss(errors, torch.zeros_like(errors), beta=0.03, reduction="none")
+    return loss.mean(dim=2).amin(dim=0)
+
+
+def _quality_loss(logits: Tensor, overlap: Tensor) -> Tensor:
+    quality = ((overlap - 0.35) / 0.4).clamp(0, 1)
+    return F.binary_cross_entropy_with_logits(logits, quality, reduction="sum") / max(
+        len(logits), 32
+    )
+
+
+def _training_regions(dense: Tensor, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+    """The network's own proposals and jittered truth: crop index, box, and the nearest true quad."""
+    # Far outside every crop, so that a proposal on empty land overlaps it by nothing.
+    nowhere = coding.box_corners(dense.new_tensor([[-9000, -9000, -8990, -8990]]))
+    known = F.avg_pool2d(batch.known, proposals.STRIDE).flatten(1) > 0.5
+    images, boxes, matches = [], [], []
+    for index, quads in enumerate(batch.quads):
+        cells, _ = proposals.peaks(dense[index], 0.04)
+        cells = cells[known[index, cells]][: min(len(quads) * 3 // 2 + 4, _REGIONS_PER_CROP)]
+        chosen = coding.bounding_boxes(quads[torch.randperm(len(quads))[: _REGIONS_PER_CROP // 3]])
+        jittered = coding.adjust_boxes(chosen, torch.randn_like(chosen) * 0.12)
+        proposed = torch.cat([proposals.boxes_at(dense[index], cells), jittered])
+        candidates = torch.cat([nowhere, quads])
+        images.append(torch.full((len(proposed),), index, device=dense.device))
+        boxes.append(proposed)
+        matches.append(
+            candidates[box_iou(proposed, coding.bounding_boxes(candidates)).argmax(dim=1)]
+        )
+    return torch.cat(images), torch.cat(boxes), torch.cat(matches)

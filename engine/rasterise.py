@@ -1,0 +1,66 @@
+"""Between outlines and pixels."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+import cv2
+import numpy as np
+import shapely
+
+from rooftrace.engine.geometry import odd_cover, polygonal
+
+_SUBPIXEL_BITS = 4
+_TOLERANCE = 0.8
+
+
+def _fixed_point_rings(outline: shapely.Geometry) -> list[np.ndarray]:
+    # OpenCV puts integer coordinates at pixel centres, half a pixel from ours.
+    return [
+        np.round((shapely.get_coordinates(ring) - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32)
+        for ring in shapely.get_rings(shapely.get_parts(outline))
+    ]
+
+
+def fill(canvas: np.ndarray, outlines: np.ndarray, value: int | tuple[int, ...]) -> None:
+    """Paint the outlines' areas, holes left out, onto an 8-bit canvas."""
+    # OpenCV also paints every pixel that the boundary crosses, which would fatten each shape.
+    for outline in shapely.buffer(outlines, -0.45, join_style="mitre"):
+        if not outline.is_empty:
+            cv2.fillPoly(canvas, _fixed_point_rings(outline), value, shift=_SUBPIXEL_BITS)
+
+
+def stroke(
+    canvas: np.ndarray,
+    outlines: np.ndarray,
+    value: int | tuple[int, ...],
+    thickness: int = 1,
+    smooth: bool = False,
+) -> None:
+    """Paint the outlines' boundaries onto an 8-bit canvas."""
+    line = cv2.LINE_AA if smooth else cv2.LINE_8
+    cv2.polylines(
+        canvas, _fixed_point_rings(outlines), True, value, thickness, line, _SUBPIXEL_BITS
+    )
+
+
+def rgb(colour: str) -> tuple[int, ...]:
+    """From #rrggbb."""
+    return tuple(bytes.fromhex(colour[1:]))
+
+
+def trace(masks: Iterable[tuple[np.ndarray, tuple[int, int]]]) -> np.ndarray:
+    """The simplified outline, holes kept, of each boolean mask whose corner is at the given x, y."""
+    rings, owners, counts = [], [], []
+    for mask, corner in masks:
+        # Doubling the mask puts the traced pixel centres a quarter pixel from the true boundary.
+        doubled = mask.view(np.uint8).repeat(2, axis=0).repeat(2, axis=1)
+        contours, _ = cv2.findContours(doubled, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        for contour in contours:
+            owners += [len(rings)] * len(contour)
+            rings.append(contour[:, 0] / 2 + 0.25 + corner)
+        counts.append(len(contours))
+    points = np.concatenate([np.empty((0, 2)), *rings])
+    areas = shapely.polygons(shapely.linearrings(points, indices=owners)) if rings else []
+    areas = iter(polygonal(shapely.simplify(np.array(areas, dtype=object), _TOLERANCE)))
+    outlines = [odd_cover(list(islice(areas, count))) for count in counts]
+    return shapely.buffer(np.array(outlines, dtype=object), 0.25, join_style="mitre", mitre_limit=2)

@@ -1,0 +1,1 @@
+"""One training loop for all models, with its sampling and background jobs."""

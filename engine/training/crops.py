@@ -1,0 +1,133 @@
+"""Random training crops with their targets."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import lru_cache
+
+import cv2
+import numpy as np
+import shapely
+import torch
+
+from rooftrace.engine import geometry, rasterise
+from rooftrace.engine.dataset import Sample
+from rooftrace.engine.errors import RooftraceError
+from rooftrace.engine.imagery.pixels import resize
+from rooftrace.engine.models.base import Batch, image_tensor
+from rooftrace.engine.training.augment import degrade
+from rooftrace.engine.training.recipe import Recipe
+
+_LEAST_PIECE_PIXELS = 20
+_PICTURES_IN_MEMORY = 1500
+
+
+@dataclass(frozen=True)
+class Ground:
+    """A sample at the model's resolution. `known` is None where all of it is labelled."""
+
+    pixels: np.ndarray
+    outlines: np.ndarray
+    quads: np.ndarray
+    known: np.ndarray | None
+
+
+def prepare(sample: Sample, gsd: float) -> Ground:
+    size = np.maximum(np.round(np.array([sample.width, sample.height]) * sample.gsd / gsd), 1)
+    width, height = size.astype(int).tolist()
+    scale = size / (sample.width, sample.height)
+    shapes = shapely.transform([sample.complete, *sample.outlines], lambda xy: xy * scale)
+    frame = shapely.box(0, 0, width, height)
+    quads = np.array([geometry.quad_of(outline, frame) for outline in shapes[1:]]).reshape(-1, 4, 2)
+    known = None
+    if not sample.complete.covers(sample.frame):
+        known = np.zeros((height, width), np.uint8)
+        # The rim takes in a confirmed roof's border, which is half of what there is to learn.
+        rasterise.fill(known, np.array([shapes[0], *shapely.buffer(shapes[1:], 2)]), 1)
+    return Ground(resize(sample.pixels(), width, height), shapes[1:], quads, known)
+
+
+class CropSampler:
+    def __init__(self, samples: list[Sample], gsd: float, recipe: Recipe, seed: int) -> None:
+        self.samples, self.recipe = samples, recipe
+        self.rng = np.random.default_rng(seed)
+        self.chances = _chances(samples)
+        self.ground = lru_cache(_PICTURES_IN_MEMORY)(lambda index: prepare(samples[index], gsd))
+
+    def batch(self, count: int, side: int) -> Batch:
+        indices = self.rng.choice(len(self.samples), count, p=self.chances)
+        crops = [self._crop(self.ground(index), side) for index in indices]
+        pixels, maps, known, quads = zip(*crops, strict=True)
+        return Batch(
+            image_tensor(np.stack(pixels)),
+            torch.from_numpy(np.stack(maps)).float(),
+            torch.from_numpy(np.stack(known))[:, None].float(),
+            [torch.from_numpy(each).float() for each in quads],
+        )
+
+    def _crop(self, ground: Ground, side: int) -> tuple[np.ndarray, ...]:
+        linear, offset = self._placement(ground, side)
+        # OpenCV counts from pixel centres.
+        matrix = np.column_stack([linear, offset + linear.sum(axis=1) / 2 - 0.5])
+        pixels = cv2.warpAffine(ground.pixels, matrix, (side, side))
+        known = np.ones((side, side), np.uint8)
+        if ground.known is not None:
+            known[:] = cv2.warpAffine(ground.known, matrix, (side, side), flags=cv2.INTER_NEAREST)
+        quads = ground.quads @ linear.T + offset
+        near = ((quads.max(axis=1) > 0) & (quads.min(axis=1) < side)).all(axis=1)
+        outlines = shapely.transform(ground.outlines[near], lambda xy: xy @ linear.T + offset)
+        maps = np.zeros((2, side, side), np.uint8)
+        rasterise.fill(maps[0], outlines, 1)
+        rasterise.stroke(maps[1], outlines, 1, thickness=2)
+        pixels = degrade(pixels, self.rng, self.recipe.augmentation)
+        return pixels, maps, known, _visible_quads(quads[near], outlines, side)
+
+    def _placement(self, ground: Ground, side: int) -> tuple[np.ndarray, np.ndarray]:
+        """A random turn, flip, scale and position, as `crop = linear @ ground + offset`."""
+        rng, strength = self.rng, self.recipe.augmentation
+        angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.7 else rng.integers(4) * np.pi / 2
+        scale = np.exp(rng.triangular(-0.55, 0, 0.55) * strength + rng.normal(0, 0.04, 2))
+        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        linear = turn * scale * (rng.choice([-1, 1]), 1)
+        size = np.array(ground.pixels.shape[1::-1])
+        reach = side / 2 / scale.mean()
+        if len(ground.quads) and rng.random() < 0.5:
+            centre = rng.choice(ground.quads).mean(axis=0) + rng.uniform(-0.8, 0.8, 2) * reach
+        elif ground.known is not None and ground.known.any():
+            row, column = divmod(rng.choice(np.flatnonzero(ground.known)), size[0])
+            centre = np.array([column, row])
+        else:
+            centre = rng.uniform(0, size)
+        inset = np.minimum(reach * 0.9, size / 2)
+        return linear, side / 2 - linear @ centre.clip(inset, size - inset)
+
+
+def _visible_quads(quads: np.ndarray, outlines: np.ndarray, side: int) -> np.ndarray:
+    """Quads shrunk to the part of their roof in the crop, with their walls' direction kept."""
+    kept = np.ones(len(quads), dtype=bool)
+    cut = np.flatnonzero(((quads < 0) | (quads > side)).any(axis=(1, 2)))
+    for index, piece in zip(
+        cut, shapely.clip_by_rect(outlines[cut], 0, 0, side, side), strict=True
+    ):
+        kept[index] = piece.area >= _LEAST_PIECE_PIXELS
+        if kept[index]:
+            a, b, c, d = quads[index]
+            quads[index] = geometry.rectangle_along(shapely.get_coordinates(piece), b - a + c - d)
+    return geometry.order_corners(quads[kept])
+
+
+def _chances(samples: list[Sample]) -> np.ndarray:
+    """How often each sample is drawn. Small places get more than their share, coarse ones less."""
+    buildings = np.array([len(sample.outlines) for sample in samples])
+    areas = np.array([sample.complete.area * sample.gsd**2 for sample in samples])
+    weights = np.sqrt((areas + 100 * buildings) * (buildings + 3))
+    if not buildings.any():
+        raise RooftraceError("The training data holds no buildings. Label some first.")
+    place_buildings: Counter[str] = Counter()
+    place_weights: Counter[str] = Counter()
+    for sample, count, weight in zip(samples, buildings, weights, strict=True):
+        place_buildings[sample.place] += count
+        place_weights[sample.place] += weight
+    for index, sample in enumerate(samples):
+        share = (place_buildings[sample.place] + 3) ** 0.45 * min(1, 0.5 / sample.gsd) ** 2
+        weights[index] *= share / max(place_weights[sample.place], 1e-9)
+    return weights / weights.sum()

@@ -1,0 +1,179 @@
+"""The training loop. Its schedule runs on the clock, so it fits whatever time it is given."""
+
+import copy
+import json
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+
+from rooftrace.engine.dataset import Sample
+from rooftrace.engine.device import low_precision, mixed_precision
+from rooftrace.engine.errors import RooftraceError
+from rooftrace.engine.files import write_atomically
+from rooftrace.engine.models.base import Batch, BuildingModel
+from rooftrace.engine.training.crops import CropSampler
+from rooftrace.engine.training.recipe import Recipe
+
+_SAVE_EVERY_SECONDS = 60
+_CURVE_POINTS = 100
+_WARM_UP = 0.03
+
+
+@dataclass
+class Progress:
+    budget_seconds: float
+    seconds: float = 0.0
+    steps: int = 0
+    #: Mean losses over equal spans of time: `seconds`, `joint` and each of its parts.
+    curve: list[dict[str, float]] = field(default_factory=list)
+
+    @property
+    def share(self) -> float:
+        return min(self.seconds / self.budget_seconds, 1.0)
+
+
+class Trainer:
+    """Trains `model` in place, and keeps a running average of its weights."""
+
+    def __init__(self, model: BuildingModel, recipe: Recipe, seconds: float) -> None:
+        self.model, self.recipe, self.progress = model, recipe, Progress(seconds)
+        self.average = copy.deepcopy(model).eval().requires_grad_(False)
+        _freeze_wide_depthwise_filters(model)
+        self.optimiser = _optimiser(model, recipe)
+        self.trunk: Callable[[Tensor], Tensor] = model.trunk
+        needs_scaling = low_precision(model.device) == torch.float16
+        self.scaler = torch.amp.GradScaler(model.device.type, enabled=needs_scaling)
+
+    def compile(self) -> None:
+        """Faster steps after a slow start. Needs a C++ compiler."""
+        self.trunk = torch.compile(self.model.trunk, dynamic=False)
+
+    def run(
+        self,
+        samples: list[Sample],
+        on_progress: Callable[[Progress], None],
+        on_save: Callable[[], None] | None = None,
+    ) -> BuildingModel:
+        """Train until the time is spent, and return the averaged model."""
+        progress, device = self.progress, self.model.device
+        sampler = CropSampler(samples, self.model.config.gsd, self.recipe, seed=progress.steps)
+        self._enter_training_mode()
+        recent = defaultdict(list)
+        saved_at = progress.seconds
+        save_every = min(progress.budget_seconds / 8, _SAVE_EVERY_SECONDS)
+        while progress.share < 1:
+            started = time.monotonic()
+            count, side = self.recipe.batches[progress.steps % len(self.recipe.batches)]
+            batch = sampler.batch(count * (4 if device.type == "cuda" else 1), side)
+            for name, loss in self._step(batch.to(device)).items():
+                recent[name].append(loss)
+            progress.steps += 1
+            # A longer step is a suspended machine or a compilation, not training time.
+            progress.seconds += min(time.monotonic() - started, 10)
+            if progress.share * _CURVE_POINTS >= len(progress.curve) + 1:
+                means = {name: round(sum(each) / len(each), 4) for name, each in recent.items()}
+                progress.curve.append({"seconds": round(progress.seconds, 1), **means})
+                recent.clear()
+            if on_save and progress.seconds - saved_at > save_every:
+                saved_at = progress.seconds
+                on_save()
+            on_progress(progress)
+        return self.average
+
+    def _enter_training_mode(self) -> None:
+        for module in self.model.train().modules():
+            if self.recipe.freeze_statistics and isinstance(module, nn.BatchNorm2d):
+                module.eval()
+
+    def _step(self, batch: Batch) -> dict[str, float]:
+        share = self.progress.share
+        rate = min(share / _WARM_UP + 0.02, 1, (1 - share) / 0.7 + 0.01)
+        for group in self.optimiser.param_groups:
+            group["lr"] = group["peak"] * rate
+        with mixed_precision(self.model.device):
+            dense = self.trunk(batch.images)
+        parts = self.model.losses(dense.float(), batch)
+        joint = torch.stack(list(parts.values())).sum()
+        losses = {name: loss.item() for name, loss in {"joint": joint, **parts}.items()}
+        if not math.isfinite(losses["joint"]):
+            raise RooftraceError("Training diverged: the loss is not a number. Check the labels.")
+        self.optimiser.zero_grad()
+        self.scaler.scale(joint).backward()
+        self.scaler.unscale_(self.optimiser)
+        nn.utils.clip_grad_norm_(self.model.parameters(), 5.0, foreach=True)
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        if self.progress.steps % 4 == 0:
+            # The average spans about the last twentieth of the run so far.
+            blend(self.average, self.model, min(80 / (self.progress.steps + 1), 1.0))
+        return losses
+
+    def save_state(self, path: Path, run: str) -> None:
+        """Write all that `restore_state` needs. `run` identifies the data and settings."""
+        tensors = {name: tensor.cpu().contiguous() for name, tensor in self._state().items()}
+        metadata = {"run": run, "progress": json.dumps(asdict(self.progress))}
+        write_atomically(path, save(tensors, metadata))
+
+    def restore_state(self, path: Path, run: str) -> None:
+        try:
+            with safe_open(path, framework="pt") as file:
+                metadata = file.metadata() or {}
+        except SafetensorError as error:
+            raise RooftraceError(f"{path} is damaged. Delete it to start again.") from error
+        if metadata.get("run") != run:
+            raise RooftraceError(
+                f"{path} holds an unfinished run with other data or settings. "
+                "Repeat that run's command to finish it, or delete the file."
+            )
+        self.progress = Progress(**json.loads(metadata["progress"]))
+        for parameter in filter(lambda each: each.requires_grad, self.model.parameters()):
+            self.optimiser.state[parameter] = {
+                "step": torch.zeros((), device=parameter.device),
+                "exp_avg": torch.zeros_like(parameter),
+                "exp_avg_sq": torch.zeros_like(parameter),
+            }
+        saved = load_file(path)
+        for name, tensor in self._state().items():
+            tensor.copy_(saved[name])
+
+    def _state(self) -> dict[str, Tensor]:
+        state = self.model.state_dict(prefix="model.") | self.average.state_dict(prefix="average.")
+        for name, parameter in self.model.named_parameters():
+            moments = self.optimiser.state.get(parameter, {})
+            state |= {f"{key}.{name}": v for key, v in moments.items()}
+        return state
+
+
+@torch.no_grad()
+def blend(model: nn.Module, other: nn.Module, share: float) -> None:
+    """Move `model`'s weights `share` of the way to `other`'s."""
+    for ours, theirs in zip(model.state_dict().values(), other.state_dict().values(), strict=True):
+        if ours.is_floating_point():
+            ours.lerp_(theirs, share)
+
+
+def _freeze_wide_depthwise_filters(model: nn.Module) -> None:
+    # ConvNeXt's 7 × 7 filters are few, but their gradients cost a quarter of a CPU step.
+    for module in model.modules():
+        if isinstance(module, nn.Conv2d) and module.groups > 1 and module.kernel_size[0] >= 7:
+            module.requires_grad_(False)
+
+
+def _optimiser(model: BuildingModel, recipe: Recipe) -> torch.optim.Optimizer:
+    groups = defaultdict(list)
+    for name, parameter in model.named_parameters():
+        peak = recipe.learning_rate * (recipe.backbone_rate if ".backbone." in name else 1)
+        groups[peak, recipe.weight_decay if parameter.ndim > 1 else 0.0].append(parameter)
+    return torch.optim.AdamW(
+        [{"params": each, "peak": peak, "weight_decay": d} for (peak, d), each in groups.items()],
+        betas=(0.9, 0.99),
+        fused=True,
+    )

@@ -1,0 +1,54 @@
+"""A whole training run: split, train or resume, set the threshold."""
+
+import copy
+import hashlib
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from rooftrace.engine.dataset import Sample, split_by_ground
+from rooftrace.engine.detection.detector import Detector
+from rooftrace.engine.evaluation.scoring import best_threshold, detect_samples, figures
+from rooftrace.engine.models.base import BuildingModel
+from rooftrace.engine.training.loop import Progress, Trainer, blend
+from rooftrace.engine.training.recipe import Recipe
+
+VALIDATION_SHARE = 0.1
+# With fewer buildings, a tenth of them is too few to choose by and too many to do without.
+_LEAST_BUILDINGS_TO_VALIDATE = 2000
+
+
+def train_model(
+    model: BuildingModel,
+    samples: list[Sample],
+    recipe: Recipe,
+    minutes: float,
+    on_progress: Callable[[Progress], None],
+    state: Path | None = None,
+    compiled: bool = False,
+) -> tuple[BuildingModel, dict[str, Any]]:
+    """The trained model and its history. A run keeps its `state` file current, and resumes it."""
+    buildings: Counter[str] = Counter()
+    for sample in samples:
+        buildings[sample.place] += len(sample.outlines)
+    share = VALIDATION_SHARE if buildings.total() >= _LEAST_BUILDINGS_TO_VALIDATE else 0
+    training, validation = split_by_ground(samples, share)
+    parent = copy.deepcopy(model)
+    trainer = Trainer(model, recipe, minutes * 60)
+    if compiled:
+        trainer.compile()
+    run = hashlib.sha256(repr((model.config, recipe, minutes, buildings)).encode()).hexdigest()
+    if state and state.exists():
+        trainer.restore_state(state, run)
+    save_state = partial(trainer.save_state, state, run) if state else None
+    trained = trainer.run(training, on_progress, save_state)
+    blend(trained, parent, recipe.parent_share)
+    history = {"buildings": buildings, "recipe": asdict(recipe), **asdict(trainer.progress)}
+    if validation:
+        findings = detect_samples(Detector(trained), validation)
+        trained.config = replace(trained.config, threshold=best_threshold(findings))
+        history["validation"] = figures(findings, trained.config.threshold)
+    return trained, history

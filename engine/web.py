@@ -1,0 +1,45 @@
+"""Outside services: their addresses, and one polite way to call them."""
+
+import os
+import tomllib
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import requests
+from requests.adapters import HTTPAdapter, Retry
+
+from rooftrace.engine.errors import RooftraceError
+
+USER_AGENT = f"Rooftrace/{version('rooftrace')} (building mapping)"
+TIMEOUT_SECONDS = 30
+MOST_CONNECTIONS = 4
+
+
+def services() -> dict[str, Any]:
+    """The table in services.toml, with $ROOFTRACE_SERVICES' top-level entries in their place."""
+    table = tomllib.loads(Path(__file__).with_name("services.toml").read_text("utf-8"))
+    if own := os.environ.get("ROOFTRACE_SERVICES"):
+        try:
+            table |= tomllib.loads(Path(own).read_text("utf-8-sig"))
+        except (OSError, ValueError) as error:
+            raise RooftraceError(
+                f"$ROOFTRACE_SERVICES cannot be read ({error}). Mend it."
+            ) from error
+    return table
+
+
+def web_session(retries: int = 4) -> requests.Session:
+    """Retries with back-off on throttling and server errors, and honours Retry-After."""
+    retry = Retry(
+        retries,
+        backoff_factor=0.25,
+        status_forcelist=(429, 500, 502, 503, 504),
+        allowed_methods=None,
+        raise_on_status=False,
+    )
+    session = requests.Session()
+    session.headers["User-Agent"] = USER_AGENT
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, HTTPAdapter(pool_maxsize=MOST_CONNECTIONS, max_retries=retry))
+    return session
