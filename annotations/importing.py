@@ -20,6 +20,8 @@ from rooftrace.engine.imagery.scene import Scene
 
 _OTHER_LAND_USES = {"landuse", "leisure", "natural", "highway", "boundary", "amenity"}
 _EXTENT_MARGIN_METRES = 15
+# Stands in for a point that has no place in the scene's CRS.
+_FAR = 1e12
 
 
 class Coverage(StrEnum):
@@ -77,7 +79,7 @@ def place_labels(raw: RawLabels, scene: Scene, name: str) -> Placed:
             _to_pixels(parts, raw.crs, scene, name),
             [placed.tags[i] for i in owners],
         )
-    placed.keep(np.isfinite(shapely.bounds(placed.outlines)).all(axis=1), "outside the scene")
+    placed.keep((np.abs(shapely.bounds(placed.outlines)) < _FAR).all(axis=1), "outside the scene")
     if raw.crs != PIXELS:
         around = shapely.box(*shapely.total_bounds(placed.outlines))
         placed.extent = scene.frame & around.buffer(
@@ -122,7 +124,9 @@ def _to_pixels(shapes: np.ndarray, crs: str | None, scene: Scene, name: str) -> 
                 raise RooftraceError(
                     f"{name} names an unknown CRS. Export it in WGS 84."
                 ) from error
-            moved = shapely.set_coordinates(shapes.copy(), pixels)
+            moved = shapely.set_coordinates(
+                shapes.copy(), np.where(np.isfinite(pixels), pixels, -_FAR)
+            )
             if _on_scene(moved, scene).any():
                 if axes[0]:
                     raise RooftraceError(

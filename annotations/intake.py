@@ -65,7 +65,7 @@ def add_practice_town(workspace: Workspace) -> SceneRecord:
             [path], "Practice town (generated)", credit, generated=True
         )
     if not workspace.scenes.revision(record):
-        scene, labelled = workspace.scenes.open(record), shapely.box(0, 0, 600, 800)
+        scene, labelled = workspace.scenes.open(record), shapely.box(0, 0, 667, 800)
         outlines = outlines[shapely.intersects(outlines, labelled)]
         placed = Placed(outlines, [{}] * len(outlines), labelled)
         stamp = Stamp("Rooftrace", "generated")

@@ -10,7 +10,7 @@ from rooftrace.annotations.labels import Labels, Status, outlines_of
 from rooftrace.engine.evaluation.matching import pair_up
 from rooftrace.engine.imagery.pixels import Bounds, Imagery
 
-CELL_METRES = 60
+CELL_METRES = 50
 
 
 @dataclass(frozen=True)

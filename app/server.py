@@ -4,6 +4,7 @@ import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+import numpy as np
 import streamlit as st
 from starlette.middleware import Middleware
 
@@ -24,7 +25,8 @@ def _show_app() -> None:
 
 def _load_models() -> None:
     for family in SHIPPED:
-        load_detector(workspace().versions.current(family).path)
+        detector = load_detector(workspace().versions.current(family).path)
+        detector.look(np.ones((1, 64, 64, 3), np.uint8))
 
 
 @asynccontextmanager

@@ -69,4 +69,6 @@ def _pick_device() -> None:
 
     devices = available_devices()
     titles = {"auto": f"Automatic ({devices[0]})"} | {name: name for name in devices}
-    st.selectbox("Device", titles, format_func=titles.__getitem__, key="device", persist_state="session")
+    st.selectbox(
+        "Device", titles, format_func=titles.__getitem__, key="device", persist_state="session"
+    )

@@ -1,7 +1,7 @@
 """The sketch canvas: one magnified cell. It only takes gestures; the shapes are its background."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import cv2
@@ -10,6 +10,7 @@ import shapely
 import streamlit as st
 from streamlit_drawable_canvas import st_canvas
 
+from rooftrace.annotations.edit_log import new_id
 from rooftrace.annotations.edits import Desk, Edit
 from rooftrace.annotations.labels import BUILDING, Status, outlines_of
 from rooftrace.app import session
@@ -29,17 +30,27 @@ TOOLS = {
 }
 _MARGIN = 0.14
 _TAP_PIXELS = 8
+_SHARPNESS = 2
+
+
+@dataclass(frozen=True)
+class _View:
+    """What was on screen. A canvas point lies at `origin + point * step` in the scene."""
+
+    cell: int
+    tool: str
+    origin: np.ndarray
+    step: np.ndarray
+    revision: int
 
 
 @dataclass
 class _Canvas:
-    """What has been taken from the drawing so far."""
-
     key: str
+    view: _View | None = None
+    #: The drawing's objects that have been turned into gestures.
     taken: list[Any] = field(default_factory=list)
     corners: list[np.ndarray] = field(default_factory=list)
-    #: The revision that was on screen.
-    seen: int | None = None
     wipes: int = 0
 
 
@@ -48,25 +59,38 @@ def wipe_canvas() -> None:
         canvas.corners, canvas.wipes = [], canvas.wipes + 1
 
 
-def show_sketch(desk: Desk, scene_id: str, cell: int, tool: str) -> None:
+def take_gestures(desk: Desk, scene_id: str) -> None:
+    """Store what has been drawn since the last run, as meant in the view that it was drawn on."""
+    canvas: _Canvas | None = st.session_state.get("sketch")
+    if canvas is None or canvas.key != f"sketch-{scene_id}":
+        st.session_state["sketch"] = _Canvas(f"sketch-{scene_id}")
+    elif view := canvas.view:
+        drawing = (st.session_state.get(canvas.key) or {}).get("drawing") or {}
+        # Streamlit may end this run at any `st` call, so all is stored before anything is shown.
+        stamp, errors = session.stamp("canvas", view.revision), []
+        for kind, points in _gestures(canvas, drawing.get("raw", {}).get("objects", []), view.tool):
+            try:
+                desk.apply(
+                    Edit(kind, points=view.origin + points * view.step),
+                    replace(stamp, key=new_id()),
+                )
+            except RooftraceError as error:
+                errors.append(error)
+        for problem in errors:
+            st.toast(session.plain(problem), icon=":material/error:")
+
+
+def show_sketch(desk: Desk, cell: int, tool: str) -> None:
     left, top, right, bottom = desk.grid.bounds(cell)
-    metres = max(
-        (right - left) * desk.scene.pixel_size[0], (bottom - top) * desk.scene.pixel_size[1]
-    )
-    step = metres * (1 + 2 * _MARGIN) / SIDE / np.array(desk.scene.pixel_size)
+    pixel_size = np.array(desk.scene.pixel_size)
+    step = ((right - left, bottom - top) * pixel_size).max() * (1 + 2 * _MARGIN) / SIDE / pixel_size
     origin = np.array([left + right, top + bottom]) / 2 - step * SIDE / 2
-    key = f"sketch-{scene_id}-{cell}-{tool}"
-    canvas: _Canvas = st.session_state.get("sketch") or _Canvas(key)
-    st.session_state["sketch"] = canvas = canvas if canvas.key == key else _Canvas(key)
-    drawing = (st.session_state.get(key) or {}).get("drawing") or {}
-    for kind, points in _gestures(canvas, drawing.get("raw", {}).get("objects", []), tool):
-        try:
-            desk.apply(
-                Edit(kind, points=origin + points * step), session.stamp("canvas", canvas.seen)
-            )
-        except RooftraceError as error:
-            st.toast(session.plain(error), icon=":material/error:")
-    canvas.seen = desk.log.labels().revision
+    canvas: _Canvas = st.session_state["sketch"]
+    if canvas.view and (canvas.view.cell, canvas.view.tool) != (cell, tool):
+        wipe_canvas()
+    canvas.view = _View(cell, tool, origin, step, desk.log.labels().revision)
+    # The canvas's toolbar sits above it, and would undo strokes and not edits: crop it away.
+    st.html("<style>.st-key-sketch-frame { overflow: hidden; gap: 0; }</style>")
     st_canvas(
         fill_color="#ffffff" if tool == "Corners" else "#ffffff22",
         stroke_color="#ef4444" if tool == "Strike" else "#ffffff",
@@ -78,7 +102,7 @@ def show_sketch(desk: Desk, scene_id: str, cell: int, tool: str) -> None:
         initial_drawing={"objects": [], "wipes": canvas.wipes},
         width=SIDE,
         height=SIDE,
-        key=key,
+        key=canvas.key,
     )
 
 
@@ -115,8 +139,8 @@ def _points(drawn: dict[str, Any]) -> np.ndarray:
 
 
 def _background(desk: Desk, cell: int, origin: np.ndarray, step: np.ndarray) -> bytes:
-    end = origin + step * SIDE
-    pixels = read_padded(desk.scene, (origin[0], origin[1], end[0], end[1]), SIDE, SIDE).copy()
+    end, side, step = origin + step * SIDE, SIDE * _SHARPNESS, step / _SHARPNESS
+    pixels = read_padded(desk.scene, (origin[0], origin[1], end[0], end[1]), side, side)
     (left, top), (right, bottom) = (
         (np.reshape(desk.grid.bounds(cell), (2, 2)) - origin) / step
     ).astype(int)

@@ -55,7 +55,9 @@ def show_world_map(
     area: Area | None,
 ) -> tuple[float, float] | None:
     """Returns the last click. It and all the arguments are longitude first."""
-    world = folium.Map((20, 0), zoom_start=2, tiles=None, max_zoom=22, control_scale=True, font_size="12px")
+    world = folium.Map(
+        (20, 0), zoom_start=2, tiles=None, max_zoom=22, control_scale=True, font_size="12px"
+    )
     world.default_js = [
         ("leaflet", f"{_API}/leaflet/leaflet.js"),
         ("jquery", f"{_API}/jquery/jquery.min.js"),

@@ -96,7 +96,7 @@ def _pick_look(record: SceneRecord) -> Look:
             **keep,
         )
         with st.popover("Display", icon=":material/palette:"):
-            opacity = st.slider("Opacity", 0.0, 1.0, 0.35, 0.05, key="opacity", **keep)
+            opacity = st.slider("Opacity", 0.0, 1.0, 0.45, 0.05, key="opacity", **keep)
             safe = st.toggle("Colour-blind-safe palette", key="safe-palette", **keep)
         scene_facts.show_reading_settings(record)
         st.space("stretch")

@@ -84,6 +84,7 @@ def _show_canvas(record: SceneRecord, desk: Desk, ranking: list[int], ready: boo
         st.session_state[key] = cell if following is None else following
 
     def apply(kind: str) -> None:
+        sketch.take_gestures(desk, record.id)
         try:
             desk.apply(Edit(kind, cell=cell), session.stamp("canvas"))
         except RooftraceError as error:
@@ -95,10 +96,14 @@ def _show_canvas(record: SceneRecord, desk: Desk, ranking: list[int], ready: boo
         elif kind in ("undo", "redo") and (changed := desk.last_changed_cell(cell)) is not None:
             st.session_state[key] = changed
 
+    sketch.take_gestures(desk, record.id)
     if error := st.session_state.pop("canvas-error", None):
         st.toast(session.plain(error), icon=":material/error:")
     with st.container(horizontal=True, gap="medium"):
-        canvas, controls = st.container(width=sketch.SIDE + 4), st.container(width=330)
+        canvas, controls = (
+            st.container(width=sketch.SIDE + 4, key="sketch-frame"),
+            st.container(width=330),
+        )
     with controls:
         tool = st.segmented_control(
             "Tool",
@@ -111,7 +116,7 @@ def _show_canvas(record: SceneRecord, desk: Desk, ranking: list[int], ready: boo
         )
         st.caption(sketch.TOOLS[tool][1])
     with canvas:
-        sketch.show_sketch(desk, record.id, cell, tool)
+        sketch.show_sketch(desk, cell, tool)
     with controls:
         _show_controls(desk, cell, apply, move_on)
         _show_queue(desk, cell, key)
@@ -140,7 +145,7 @@ def _show_controls(
         button("Undo", "undo", icon=":material/undo:", disabled=not can_undo)
         button("Redo", "redo", icon=":material/redo:", disabled=not can_redo)
     st.caption(
-        f":material/cloud_done: All saved: {len(labels.buildings):,} buildings in this scene."
+        f":material/cloud_done: All saved. Buildings in this scene: {len(labels.buildings):,}."
     )
 
 

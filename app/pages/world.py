@@ -27,13 +27,14 @@ def show() -> None:
     with st.container():
         record = _show_heading()
     map_column, add_column = st.columns([5, 3], gap="medium")
-    panel = add_column.container(border=True)
-    with panel:
+    # Before the map, whose first report starts a rerun that would swallow a click on a button.
+    with add_column, st.container(border=True):
         way = st.segmented_control(
             "Add imagery", _PANELS, default="Upload", required=True, width="stretch"
         )
         online = way == "Online"
         centre = online_imagery.pick_place() if online else None
+        _PANELS[way]()
     with map_column:
         corner, area = (st.session_state.get(key) if online else None for key in ("corner", "area"))
         clicked = show_world_map(record, centre, corner, area)
@@ -49,8 +50,6 @@ def show() -> None:
             online_imagery.take_corner(clicked)
             st.rerun()
         _select_at(clicked, record)
-    with panel:
-        _PANELS[way]()
 
 
 def _show_heading() -> SceneRecord | None:

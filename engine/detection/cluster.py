@@ -2,6 +2,7 @@
 
 import tempfile
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -60,7 +61,9 @@ def look_on_cluster(client: Any, sweep: Sweep, scene: Scene, weights: Path, devi
         paths, scene.pixel_size[0] if square else None, scene.bands, scene.fingerprint
     )
     # A task, not scattered data: the scheduler can make it again when a worker dies.
-    content = client.submit(bytes, weights.read_bytes())
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        content = client.submit(bytes, weights.read_bytes())
     remaining, running = sweep.remaining(), as_completed()
 
     def submit(count: int) -> None:

@@ -24,8 +24,8 @@ class Window:
 class WindowGrid:
     def __init__(self, imagery: Imagery, gsd: float, side: int = LARGEST_SIDE) -> None:
         self.imagery = imagery
-        self.width = max(round(imagery.width * imagery.pixel_size[0] / gsd), 1)
-        self.height = max(round(imagery.height * imagery.pixel_size[1] / gsd), 1)
+        self.width = _resampled(imagery.width, imagery.pixel_size[0] / gsd)
+        self.height = _resampled(imagery.height, imagery.pixel_size[1] / gsd)
         #: Scene pixels to one model pixel, along x and y.
         self.scale = np.array([imagery.width / self.width, imagery.height / self.height])
         columns, rows = _spans(self.width, side), _spans(self.height, side)
@@ -53,6 +53,11 @@ class WindowGrid:
         x, y = self.scale
         area = (left * x, top * y, right * x, bottom * y)
         return read_padded(self.imagery, area, right - left, bottom - top)
+
+
+def _resampled(length: int, factor: float) -> int:
+    # A change of a few per cent would only blur the pixels.
+    return length if abs(factor - 1) < 0.03 else max(round(length * factor), 1)
 
 
 def _spans(length: int, largest: int) -> list[tuple[int, int, float, float]]:

@@ -105,7 +105,7 @@ class _TileService:
         plan = self._served_plan(wanted)
         columns, rows = plan.tiles
         corner = Affine.translation(columns[0] * TILE, rows[0] * TILE)
-        place = Georeference(frames.WEB_MERCATOR, frames.tile_transform(plan.zoom) * corner)
+        place = Georeference(frames.WEB_MERCATOR, frames.tile_transform(plan.zoom) @ corner)
         missing = done = 0
         with (
             create_geotiff(out, len(columns) * TILE, len(rows) * TILE, 3, place, nodata=0) as file,
@@ -219,7 +219,7 @@ def _download_cog(
         step = max(plan.gsd / min(place.pixel_size(*start)), 1)
         width, height = np.ceil((end - start) / step).astype(int).tolist()
         local = Georeference(
-            place.crs, place.transform * Affine.translation(*start) * Affine.scale(step)
+            place.crs, place.transform @ Affine.translation(*start) @ Affine.scale(step)
         )
         windows = blocks(width, height, 512, 512)
         with create_geotiff(out, width, height, 3, local, nodata=0) as file:

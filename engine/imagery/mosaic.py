@@ -45,7 +45,7 @@ def join(parts: list[Pixels], places: list[Georeference | None]) -> tuple[Mosaic
     finest = min(located, key=lambda place: abs(place.transform.determinant))
     boxes = []
     for part, place in zip(parts, located, strict=True):
-        onto = ~finest.transform * place.transform
+        onto = ~finest.transform @ place.transform
         if min(onto.a, onto.e) <= 0 or abs(onto.b) + abs(onto.d) > 1e-5:
             raise RooftraceError("These files are turned differently. Add them one by one.")
         boxes.append(apply(onto, np.array([[0, 0], [part.width, part.height]])).ravel())
@@ -53,5 +53,5 @@ def join(parts: list[Pixels], places: list[Georeference | None]) -> tuple[Mosaic
     origin = edges[:, :2].min(axis=0)
     edges -= np.tile(origin, 2)
     width, height = (math.ceil(side - 0.01) for side in edges[:, 2:].max(axis=0))
-    place = Georeference(finest.crs, finest.transform * Affine.translation(*origin))
+    place = Georeference(finest.crs, finest.transform @ Affine.translation(*origin))
     return Mosaic(parts, edges, width, height), place

@@ -42,11 +42,17 @@ def generate_town(
     spots = np.delete(spots, taken)
     trees = shapely.buffer(spots, rng.uniform(6, 13, len(spots)))
     draws = rng.random(len(roofs))
-    yards, hidden, roofs = roofs[draws < tricky / 2], roofs[draws > 1 - tricky / 2], roofs[draws >= tricky / 2]
+    yards, hidden, roofs = (
+        roofs[draws < tricky / 2],
+        roofs[draws > 1 - tricky / 2],
+        roofs[draws >= tricky / 2],
+    )
     for yard in yards:
         fill(pixels, np.array([yard]), tuple(rng.choice(_ROOFS).tolist()))
     over_roofs = shapely.get_coordinates(hidden)
-    trees = np.append(trees, shapely.buffer(shapely.points(over_roofs), rng.uniform(10, 19, len(over_roofs))))
+    trees = np.append(
+        trees, shapely.buffer(shapely.points(over_roofs), rng.uniform(10, 19, len(over_roofs)))
+    )
     _cast_shadows(pixels, np.concatenate([roofs, trees]))
     for roof in roofs:
         _paint_roof(pixels, roof, rng.choice(_ROOFS) + rng.normal(0, 6, 3))
@@ -58,7 +64,9 @@ def generate_town(
     return grain.clip(4, 255).astype(np.uint8), roofs
 
 
-def write_town(path: Path, width: int, height: int, seed: int = 0, tricky: float = 0.0) -> np.ndarray:
+def write_town(
+    path: Path, width: int, height: int, seed: int = 0, tricky: float = 0.0
+) -> np.ndarray:
     """Write the town as a GeoTIFF, and return its outlines in pixels."""
     pixels, outlines = generate_town(width, height, seed, tricky)
     with create_geotiff(path, width, height, 3, PLACE) as file:

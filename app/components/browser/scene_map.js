@@ -40,6 +40,7 @@ export function createMap(container, scene) {
     if (version !== imagery.options.version) L.setOptions(imagery, { version }), imagery.redraw();
   };
   map.visibleBox = () => [...toPoint(map.getBounds().getSouthWest()), ...toPoint(map.getBounds().getNorthEast())];
+  map.on("zoom viewreset", () => container.style.setProperty("--seam", `${0.8 / 2 ** Math.max(map.getZoom(), 0)}px`));
   let reporting;
   map.on("moveend", () => {
     const box = map.visibleBox();
