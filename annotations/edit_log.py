@@ -1,4 +1,4 @@
-"""One scene's append-only log. Each operation records the new state of the items that it changed."""
+"""One scene's append-only log. Each operation records the new state of the items it changed."""
 
 import sqlite3
 import uuid
@@ -114,8 +114,8 @@ class EditLog:
     ) -> list[Item]:
         # SQLite takes the other columns from the row that holds the maximum.
         rows = connection.execute(
-            f"SELECT c.item, c.status, c.outline, c.score, c.tags, MAX(c.operation) FROM {_CHANGES} "
-            "WHERE o.scene = ?1 AND c.operation < ?2 "
+            f"SELECT c.item, c.status, c.outline, c.score, c.tags, MAX(c.operation) "
+            f"FROM {_CHANGES} WHERE o.scene = ?1 AND c.operation < ?2 "
             "AND c.item IN (SELECT item FROM changes WHERE operation = ?2) GROUP BY c.item",
             (self._scene, operation),
         )

@@ -19,7 +19,7 @@ import shapely
 
 from rooftrace.annotations.edit_log import new_id
 from rooftrace.annotations.edits import Desk
-from rooftrace.annotations.review import Grid, rank_cells
+from rooftrace.annotations.review import Grid, disagreement
 from rooftrace.annotations.scenes import SceneRecord, SceneShelf
 from rooftrace.annotations.suggestions import Suggestions
 from rooftrace.annotations.versions import Version, VersionShelf
@@ -89,7 +89,7 @@ class Predictions:
         self._suggestions = lru_cache(4)(
             lambda p, threshold: Suggestions(p.key, p.found, threshold)
         )
-        self._ranking = lru_cache(4)(self._rank)
+        self._disagreement = lru_cache(4)(self._compare)
         self._focus: dict[str, Bounds] = {}
 
     def finished(self, record: SceneRecord, version: Version) -> Prediction | None:
@@ -152,17 +152,17 @@ class Predictions:
         suggestions = self._suggestions(prediction, version.card.config.threshold)
         return Desk(scene, self._scenes.log(record.id), suggestions, fit)
 
-    def ranking(self, record: SceneRecord) -> list[int]:
-        """The scene's cells, led by those where the current TQR-Net and U-net disagree most."""
+    def disagreement(self, record: SceneRecord) -> np.ndarray:
+        """For each cell, how much the current TQR-Net and U-net differ there."""
         versions = [self._versions.current(family) for family in ("tqr", "unet")]
         results = (
             (self.finished(record, v) or _NOTHING, v.card.config.threshold) for v in versions
         )
-        return self._ranking(record, *results)
+        return self._disagreement(record, *results)
 
-    def _rank(self, record: SceneRecord, *results: tuple[Prediction, float]) -> list[int]:
+    def _compare(self, record: SceneRecord, *results: tuple[Prediction, float]) -> np.ndarray:
         first, second = (each.found.above(threshold).outlines for each, threshold in results)
-        return rank_cells(Grid.over(self._scenes.open(record)), first, second)
+        return disagreement(Grid.over(self._scenes.open(record)), first, second)
 
     def _path(self, record: SceneRecord, version: Version) -> Path:
         return self._scenes.cache(record) / f"{version.key}.prediction"

@@ -34,7 +34,7 @@ class Retraining:
         return next((v for v in self._versions.all() if v.id == job.folder.name), None)
 
     def start(self, parent: Version, scenes: list[SceneRecord], minutes: float, device: str) -> Job:
-        """With no `scenes`, learn from all that have labels; generated ones only as a last resort."""
+        """With no `scenes`, learn from all with labels; generated ones only as a last resort."""
         edited = self._scenes.edited()
         scenes = scenes or [record for record in edited if not record.generated] or edited
         if not 0 < minutes < math.inf:
@@ -79,7 +79,7 @@ class Retraining:
             raise RooftraceError("There are no buildings to learn from. Correct some cells first.")
         if not to_train:
             raise RooftraceError(
-                "Every building so far lies on ground that is kept for the check. Correct a few more."
+                "Every building so far lies on ground kept for the check. Correct a few more."
             )
         shutil.copyfile(parent.path, job.parent)
 

@@ -63,16 +63,18 @@ class Grid:
         return candidates[shapely.covers(labels.done, areas)].tolist()
 
 
-def rank_cells(grid: Grid, first: np.ndarray, second: np.ndarray) -> list[int]:
-    """All cells, those where two models' outlines disagree most leading."""
+def disagreement(grid: Grid, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """For each cell, how much two models' outlines differ: 1 - IoU, summed over its shapes."""
     pairs, ious = pair_up(first, second)
     doubts = np.ones(len(first)), np.ones(len(second))
     for doubt, paired in zip(doubts, pairs.T, strict=True):
         doubt[paired] = 1 - ious
     cells = grid.cells_of(np.concatenate([first, second]))
-    return np.argsort(
-        -np.bincount(cells, np.concatenate(doubts), len(grid)), kind="stable"
-    ).tolist()
+    return np.bincount(cells, np.concatenate(doubts), len(grid))
+
+
+def rank_cells(doubts: np.ndarray) -> list[int]:
+    return np.argsort(-doubts, kind="stable").tolist()
 
 
 def next_cell(ranking: list[int], done: list[int], after: int | None = None) -> int | None:

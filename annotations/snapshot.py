@@ -71,7 +71,7 @@ def write_snapshot(scene: Scene, labels: Labels, gsd: float, training: Path, che
 
 
 def _areas_with_truth(scene: Scene, labels: Labels, gsd: float) -> np.ndarray:
-    """Pieces of the scene to copy. Past the limit, people's own work goes before imported labels."""
+    """Pieces of the scene to copy. Past the limit, people's own work goes before imports."""
     xs, ys = (
         np.linspace(0, length, math.ceil(length * size / gsd / _PIECE_PIXELS) + 1).round()
         for length, size in zip((scene.width, scene.height), scene.pixel_size, strict=True)

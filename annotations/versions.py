@@ -29,6 +29,14 @@ class Version:
         return read_card(self.path)
 
     @property
+    def damage(self) -> str | None:
+        try:
+            _ = self.card
+        except RooftraceError as error:
+            return str(error)
+        return None
+
+    @property
     def architecture(self) -> str:
         return self.card.config.architecture
 
@@ -42,6 +50,12 @@ class VersionShelf:
         self._folder, self._database = root / "models", database
 
     def all(self) -> list[Version]:
+        return [version for version in self._listed() if not version.damage]
+
+    def damaged(self) -> list[Version]:
+        return [version for version in self._listed() if version.damage]
+
+    def _listed(self) -> list[Version]:
         with self._database.reading() as connection:
             query = "SELECT id, name, parent, added FROM models WHERE NOT deleted ORDER BY rowid"
             rows = connection.execute(query).fetchall()
@@ -108,7 +122,7 @@ class VersionShelf:
 
     def rename(self, version: Version, name: str) -> None:
         name = name.strip()
-        taken = {other.name for other in self.all() if other.id != version.id}
+        taken = {other.name for other in self._listed() if other.id != version.id}
         if not name or name in taken or name.endswith("@current"):
             raise RooftraceError("Give a name that no other model has.")
         with self._database.writing() as connection:
@@ -136,4 +150,6 @@ class VersionShelf:
     def _been_current(self, architecture: str) -> list[str]:
         query = "SELECT model FROM current_models WHERE architecture = ? ORDER BY position"
         with self._database.reading() as connection:
-            return [architecture, *(key for (key,) in connection.execute(query, (architecture,)))]
+            keys = [key for (key,) in connection.execute(query, (architecture,))]
+        sound = {version.id for version in self.all()}
+        return [architecture, *(key for key in keys if key in sound)]

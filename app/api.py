@@ -93,10 +93,11 @@ def detect(
     if estimated := not scene.scale_known:
         scene = scene.at_gsd(estimate_gsd(load_detector(SHIPPED["tqr"], device), scene))
     name = f"{scene.fingerprint}-{weights_key(weights)}.db"
-    sweep = Sweep(detector, scene, platformdirs.user_cache_path("rooftrace") / "unfinished" / name)
-    looks = look_on_cluster(cluster, sweep, scene, weights, device) if cluster else None
+    journal = platformdirs.user_cache_path("rooftrace") / "unfinished" / name
     least = detector.model.config.threshold if threshold is None else threshold
-    return Detection(scene, sweep.run(on_progress, looks).above(least), estimated)
+    sweep = Sweep(detector, scene, journal, least=least)
+    looks = look_on_cluster(cluster, sweep, scene, weights, device) if cluster else None
+    return Detection(scene, sweep.run(on_progress, looks), estimated)
 
 
 def evaluate(

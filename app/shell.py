@@ -22,7 +22,9 @@ _STYLE = """<style>
 [data-testid="stMainBlockContainer"] { padding: 4.2rem 2rem 2rem; }
 [data-testid="stSidebarHeader"] { margin-bottom: 0; }
 [data-testid="stSidebarHeader"] > :first-child { display: flex; align-items: center; gap: .5rem; }
-[data-testid="stSidebarHeader"] > :first-child::after { content: "Rooftrace"; font-size: 1.35rem; font-weight: 700; }
+[data-testid="stSidebarHeader"] > :first-child::after {
+  content: "Rooftrace"; font-size: 1.35rem; font-weight: 700;
+}
 </style>"""
 
 

@@ -39,10 +39,16 @@ class Sample:
 
     def pixels(self) -> np.ndarray:
         """(height, width, 3) uint8 RGB. Black is no data."""
-        pixels = cv2.imdecode(np.fromfile(self.path, np.uint8), cv2.IMREAD_COLOR)
-        if pixels is None or pixels.shape[:2] != (self.height, self.width):
+        pixels = cv2.imdecode(
+            np.fromfile(self.path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
+        )
+        if (
+            pixels is None
+            or pixels.dtype != np.uint8
+            or pixels.shape[:2] != (self.height, self.width)
+        ):
             raise RooftraceError(
-                f"{self.path} is not the {self.width} × {self.height} px picture that "
+                f"{self.path} is not the 8-bit {self.width} × {self.height} px picture that "
                 f"{ANNOTATIONS} describes. Mend the file or its entry."
             )
         return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
@@ -130,7 +136,7 @@ def _decode_runs(counts: list[int] | str, height: int, width: int) -> np.ndarray
 
 
 def split_by_ground(samples: list[Sample], share: float) -> tuple[list[Sample], list[Sample]]:
-    """Training and validation samples: whole pictures, `share` of each place, the same each time."""
+    """Training and validation samples: whole pictures, `share` of each place, always the same."""
     places = defaultdict(list)
     for sample in samples:
         places[sample.place].append(sample)

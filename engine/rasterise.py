@@ -49,7 +49,7 @@ def rgb(colour: str) -> tuple[int, ...]:
 
 
 def trace(masks: Iterable[tuple[np.ndarray, tuple[int, int]]]) -> np.ndarray:
-    """The simplified outline, holes kept, of each boolean mask whose corner is at the given x, y."""
+    """The simplified outline, holes kept, of each boolean mask with its corner at x, y."""
     rings, owners, counts = [], [], []
     for mask, corner in masks:
         # Doubling the mask puts the traced pixel centres a quarter pixel from the true boundary.

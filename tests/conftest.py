@@ -75,7 +75,7 @@ def rooftrace(monkeypatch, capsys):
 
 @pytest.fixture
 def web(tmp_path, monkeypatch):
-    """A local stand-in for every outside service. Set `answer` to request → status, body, headers."""
+    """A local stand-in for outside services. Set `answer` to request → status, body, headers."""
     web = SimpleNamespace(requests=[], answer=lambda request: (404, b"", {}))
 
     class Handler(BaseHTTPRequestHandler):

@@ -110,7 +110,8 @@ class EditorPage:
 
     def wait_for(self, condition):
         self.page.wait_for_function(
-            f"() => {{ const e = document.querySelector('.rt-editor')?.view; return e && ({condition}); }}"
+            "() => { const e = document.querySelector('.rt-editor')?.view;"
+            f"return e && ({condition}); }}"
         )
 
     def look_at(self, x, y, zoom=1):

@@ -16,7 +16,7 @@ from rooftrace.annotations.formats.layer import PIXELS, RawLabels
 from rooftrace.annotations.importing import Coverage, place_labels, store_labels
 from rooftrace.annotations.labels import Status
 from rooftrace.annotations.offset import estimate_offset, shift_imported
-from rooftrace.annotations.review import next_cell, rank_cells
+from rooftrace.annotations.review import disagreement, next_cell, rank_cells
 from rooftrace.annotations.suggestions import Suggestions
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.engine.buildings import Buildings
@@ -207,7 +207,9 @@ def test_the_log_says_who_and_cannot_be_rewritten(workspace, desk):
 
 
 def test_the_queue_leads_to_disagreement_and_skips_done_cells(desk):
-    ranking = rank_cells(desk.grid, np.array(ROOFS), np.array([*ROOFS[:2], box(162, 10, 202, 40)]))
+    ranking = rank_cells(
+        disagreement(desk.grid, np.array(ROOFS), np.array([*ROOFS[:2], box(162, 10, 202, 40)]))
+    )
     assert ranking[:2] == [5, 1]
     assert next_cell(ranking, [5]) == next_cell(ranking, [], after=5) == 1
     assert next_cell(ranking, ranking) is None

@@ -154,7 +154,8 @@ def test_no_buildings_is_a_valid_export(town, tmp_path, name):
 
 def kml(shapes):
     rings = ("\n".join(f"{x}, {y},0" for x, y in shape.exterior.coords) for shape in shapes)
-    ring = "<Polygon><outerBoundaryIs><LinearRing><coordinates>{}</coordinates></LinearRing></outerBoundaryIs></Polygon>"
+    ring = "<LinearRing><coordinates>{}</coordinates></LinearRing>"
+    ring = f"<Polygon><outerBoundaryIs>{ring}</outerBoundaryIs></Polygon>"
     marks = "".join(f"<Placemark>{ring.format(each)}</Placemark>" for each in rings)
     return f'<kml xmlns="http://www.opengis.net/kml/2.2"><Folder>{marks}</Folder></kml>'
 
@@ -240,7 +241,8 @@ def test_repairs_and_skips_are_counted(town, tmp_path):
         collection([*PLACE.to_map(np.array(SHAPES + others)), None])
     )
     assert load(tmp_path / "a.geojson", town.scene).summary() == (
-        "Imported 4 buildings. Repaired 1. Skipped: 1 with no shape, 2 not an area, 1 outside the scene."
+        "Imported 4 buildings. Repaired 1. "
+        "Skipped: 1 with no shape, 2 not an area, 1 outside the scene."
     )
 
 
@@ -259,7 +261,8 @@ def test_a_picture_takes_labels_in_pixels_and_refuses_degrees(town, tmp_path):
         load(export(town.scene, SHAPES, "geojson", tmp_path), picture)
 
 
-VRT = "<OGRVRTDataSource><OGRVRTLayer name='a'><SrcDataSource>out.geojson</SrcDataSource></OGRVRTLayer></OGRVRTDataSource>"
+VRT = """<OGRVRTDataSource><OGRVRTLayer name="a">
+<SrcDataSource>out.geojson</SrcDataSource></OGRVRTLayer></OGRVRTDataSource>"""
 
 
 @pytest.mark.parametrize(

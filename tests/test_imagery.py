@@ -195,7 +195,8 @@ def test_adjacent_files_are_one_scene_and_two_dates_are_not(town, tmp_path):
 def vrt(path, town):
     source = f"<SimpleSource><SourceFilename>{town.path}</SourceFilename></SimpleSource>"
     path.write_text(
-        f'<VRTDataset rasterXSize="9" rasterYSize="9"><VRTRasterBand>{source}</VRTRasterBand></VRTDataset>'
+        f'<VRTDataset rasterXSize="9" rasterYSize="9">'
+        f"<VRTRasterBand>{source}</VRTRasterBand></VRTDataset>"
     )
 
 

@@ -209,6 +209,14 @@ def test_a_better_child_becomes_current_and_can_be_rolled_back(workspace, job_he
     assert shelf.current("unet").id == "unet" and not child.path.exists()
 
 
+def test_a_damaged_current_model_gives_way_to_the_one_before(workspace):
+    shelf = workspace.versions
+    shelf.add("key", SHIPPED["tqr"], "mine", current=True)
+    shelf.current("tqr").path.write_bytes(b"rot")
+    assert shelf.current("tqr").id == "tqr"
+    assert [version.name for version in shelf.damaged()] == ["mine"]
+
+
 def test_without_labels_there_is_nothing_to_start(rooftrace):
     result = rooftrace("retrain")
     assert result.status == 1 and "Correct some cells first" in result.err

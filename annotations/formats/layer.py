@@ -56,7 +56,7 @@ def building_classes(names: Iterable[str], file_name: str) -> set[str]:
 
 @dataclass(frozen=True)
 class Layer:
-    """Buildings to write. Outlines are in the scene's pixels; a score is NaN where there is none."""
+    """Buildings to write. Outlines are in the scene's pixels; a missing score is NaN."""
 
     scene: Scene
     outlines: np.ndarray

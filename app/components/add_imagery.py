@@ -19,6 +19,7 @@ from rooftrace.engine.imagery.scene import (
     SIDECAR_SUFFIXES,
     find_images,
     group_adjacent,
+    open_scene,
 )
 
 #: A lone .shp is no use without the files beside it.
@@ -40,7 +41,8 @@ def show_upload() -> None:
         "Imagery",
         [*IMAGE_SUFFIXES, *SIDECAR_SUFFIXES],
         accept_multiple_files=True,
-        help="GeoTIFF, JPEG 2000, PNG, JPEG or WebP, with any world file. Adjacent files form one scene.",
+        help="GeoTIFF, JPEG 2000, PNG, JPEG or WebP, with any world file. "
+        "Adjacent files form one scene.",
     )
     labels = st.file_uploader(
         "Labels (optional)", LABEL_SUFFIXES, help="To score the models against."
@@ -64,6 +66,8 @@ def show_upload() -> None:
             raise RooftraceError(
                 "These images make several scenes. Add one at a time with its labels."
             )
+        for group in groups[1:]:
+            open_scene(group)  # So that one bad file stores none of them.
         records = [shelf.add_copies(group) for group in groups]
         if labels:
             _import(records[0], save_upload(labels, other))
@@ -87,22 +91,24 @@ def show_library() -> None:
         st.caption("To open files of any size where they lie, start the app with a folder:")
         st.code("rooftrace serve --library DIR", language=None)
         return
-    chosen = st.multiselect(
-        "Files in the library", _library_images(folder), format_func=Path.as_posix
-    )
-    st.caption(
-        "Files are read in place and never changed. A .geojson of the same name is imported too."
-    )
-    if st.button("Open and compare", type="primary", disabled=not chosen, width="stretch"):
+    images = _library_images(folder)
+    chosen = st.selectbox("File in the library", images, None, Path.as_posix)
+    joined = st.checkbox("With the adjacent files in its folder", value=True)
+    st.caption("It is read in place and never changed. A .geojson of its name is imported too.")
+    if (
+        st.button("Open and compare", type="primary", disabled=not chosen, width="stretch")
+        and chosen
+    ):
         shelf = workspace().scenes
+        siblings = [folder / each for each in images if each.parent == chosen.parent]
         with session.showing_errors(), st.spinner("Reading…"):
-            for group in group_adjacent([folder / path for path in chosen]):
-                record = shelf.add_in_place(group)
-                for labels in (
-                    [] if shelf.revision(record) else [p.with_suffix(".geojson") for p in group]
-                ):
-                    if labels.is_file() and not written_here(labels):
-                        _import(record, labels)
+            groups = group_adjacent(siblings if joined else [folder / chosen])
+            group = next(each for each in groups if folder / chosen in each)
+            record = shelf.add_in_place(group)
+            is_new = not shelf.revision(record)
+            for labels in (path.with_suffix(".geojson") for path in group):
+                if is_new and labels.is_file() and not written_here(labels):
+                    _import(record, labels)
             open_new_scene(record)
 
 

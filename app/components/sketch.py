@@ -59,6 +59,14 @@ def wipe_canvas() -> None:
         canvas.corners, canvas.wipes = [], canvas.wipes + 1
 
 
+def shown_revision() -> int:
+    return st.session_state["sketch"].view.revision
+
+
+def has_unfinished_quad() -> bool:
+    return bool(st.session_state["sketch"].corners)
+
+
 def take_gestures(desk: Desk, scene_id: str) -> None:
     """Store what has been drawn since the last run, as meant in the view that it was drawn on."""
     canvas: _Canvas | None = st.session_state.get("sketch")

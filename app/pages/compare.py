@@ -206,10 +206,13 @@ def _show_downloads(
 
 def _show_footnote(record: SceneRecord, scene: Scene, labels: Labels) -> None:
     if labels.complete.is_empty:
-        note = "There are no scores, because no area is fully labelled yet: finish a cell in Correct, or import labels."
+        note = (
+            "No area is fully labelled yet, so nothing is scored. Finish a cell or import labels."
+        )
     else:
         note = (
-            f"Scored on the {labels.complete.area / scene.frame.area:.0%} of the scene that is fully labelled. "
+            f"Scored on the {labels.complete.area / scene.frame.area:.0%} of the scene "
+            "that is fully labelled. "
             f"{labels.accepted_share:.0%} of the truth is accepted model output"
             + (", which flatters that model." if labels.accepted_share else ".")
         )

@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from rooftrace.annotations.edits import Desk, Edit
-from rooftrace.annotations.review import next_cell
+from rooftrace.annotations.review import next_cell, rank_cells
 from rooftrace.annotations.scenes import SceneRecord
 from rooftrace.annotations.versions import Version
 from rooftrace.app import session
@@ -18,7 +18,7 @@ from rooftrace.app.served import publish_shapes, workspace
 from rooftrace.engine.errors import RooftraceError
 
 _HINTS = {
-    "Canvas": "One cell at a time, with mouse, pen or touch. For zoom, dragging and keys, use the editor.",
+    "Canvas": "One cell at a time, by mouse, pen or touch. The editor has zoom, dragging and keys.",
     "Editor": "Click a shape to select it, or drag a corner. Press **?** for the keys.",
 }
 
@@ -43,7 +43,7 @@ def show() -> None:
             session.go_to("compare")
     ready = ensure_predictions(record, [version, *map(opened.versions.current, ("tqr", "unet"))])
     desk = opened.predictions.desk(record, version, session.device())
-    ranking = opened.predictions.ranking(record)
+    ranking = rank_cells(opened.predictions.disagreement(record))
     if way == "Editor":
         _show_editor(record, version, desk, ranking)
     else:
@@ -85,6 +85,9 @@ def _show_canvas(record: SceneRecord, desk: Desk, ranking: list[int], ready: boo
 
     def apply(kind: str) -> None:
         sketch.take_gestures(desk, record.id)
+        if kind == "undo" and sketch.has_unfinished_quad():
+            sketch.wipe_canvas()
+            return
         try:
             desk.apply(Edit(kind, cell=cell), session.stamp("canvas"))
         except RooftraceError as error:
@@ -120,6 +123,13 @@ def _show_canvas(record: SceneRecord, desk: Desk, ranking: list[int], ready: boo
     with controls:
         _show_controls(desk, cell, apply, move_on)
         _show_queue(desk, cell, key)
+        _follow_others(record)
+
+
+@st.fragment(run_every=2)
+def _follow_others(record: SceneRecord) -> None:
+    if workspace().scenes.revision(record) != sketch.shown_revision():
+        st.rerun()
 
 
 def _show_controls(
@@ -142,7 +152,12 @@ def _show_controls(
         button("Accept the rest", "accept-rest", disabled=not waiting)
         st.button("Next cell", on_click=move_on, width="stretch", icon=":material/skip_next:")
     with st.container(horizontal=True):
-        button("Undo", "undo", icon=":material/undo:", disabled=not can_undo)
+        button(
+            "Undo",
+            "undo",
+            icon=":material/undo:",
+            disabled=not (can_undo or sketch.has_unfinished_quad()),
+        )
         button("Redo", "redo", icon=":material/redo:", disabled=not can_redo)
     st.caption(
         f":material/cloud_done: All saved. Buildings in this scene: {len(labels.buildings):,}."

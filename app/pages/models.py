@@ -22,6 +22,10 @@ def show() -> None:
             "The current version of each model is the default in Compare, Correct and Retrain."
         )
         _show_import()
+    for version in shelf.damaged():
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.error(session.plain(f"{version.name} cannot be used: {version.damage}"))
+            st.button("Delete", f"delete-{version.id}", on_click=shelf.delete, args=(version,))
     for column, (family, title) in zip(st.columns(2), FAMILY_NAMES.items(), strict=True):
         with column:
             st.subheader(title, anchor=False)
@@ -88,7 +92,7 @@ def _show_actions(version: Version, is_current: bool) -> None:
                 st.rerun()
         with st.popover("Delete"):
             st.write(
-                "This deletes its weights for good. Your labels, and versions trained from it, stay."
+                "This deletes its weights for good. Labels, and versions trained from it, stay."
             )
             st.button(
                 "Delete this version",

@@ -5,21 +5,18 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from rooftrace.engine.buildings import Buildings
-
 
 class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def finished(self) -> dict[int, Buildings]:
+    def finished(self) -> dict[int, bytes]:
         with self._connect() as database:
-            rows = database.execute("SELECT window, buildings FROM windows").fetchall()
-        return {index: Buildings.from_bytes(content) for index, content in rows}
+            return dict(database.execute("SELECT window, buildings FROM windows"))
 
-    def record(self, index: int, found: Buildings) -> None:
+    def record(self, index: int, buildings: bytes) -> None:
         with self._connect() as database:
-            database.execute("REPLACE INTO windows VALUES (?, ?)", (index, found.to_bytes()))
+            database.execute("REPLACE INTO windows VALUES (?, ?)", (index, buildings))
 
     def discard(self) -> None:
         self.path.unlink(missing_ok=True)

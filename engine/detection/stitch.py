@@ -1,5 +1,7 @@
 """Joining windows' results so that each building comes out once and whole."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import shapely
 
@@ -12,20 +14,29 @@ _CUT_WITHIN = 4
 _INWARD = np.array([1, 1, -1, -1])
 
 
-def stitch(results: list[tuple[Window, Buildings]], as_quads: bool) -> Buildings:
-    found = Buildings.join(buildings for _, buildings in results)
-    if len(results) < 2 or not len(found):
-        return found
-    source = np.repeat(np.arange(len(results)), [len(buildings) for _, buildings in results])
-    views = np.array([window.bounds for window, _ in results], dtype=float)[source]
-    cores = np.array([window.core for window, _ in results])[source]
-    boxes = shapely.bounds(found.outlines)
-    core_depth = ((boxes - cores) * _INWARD).min(axis=1)
-    touches_core = ((boxes[:, [2, 3, 0, 1]] - cores) * _INWARD > 0).all(axis=1)
-    settled = core_depth > OVERLAP / 2
-    seam = touches_core & ~settled
-    joined = _join_seams(found[seam], source[seam], views[seam], cores[seam], as_quads)
-    return Buildings.join([found[settled], joined[suppress(joined.outlines, joined.scores)]])
+def stitch(
+    results: Iterable[tuple[Window, Buildings]], as_quads: bool, scale: np.ndarray, least: float
+) -> Buildings:
+    """From each window's own pixels to the imagery's, keeping what scores `least` or more.
+
+    Only shapes near a seam are held back, so memory stays close to the size of the answer.
+    """
+    settled, windows, on_seams = [], [], []
+    for window, found in results:
+        origin = np.array(window.bounds[:2])
+        boxes = shapely.bounds(found.outlines) + np.tile(origin, 2)
+        deep = ((boxes - window.core) * _INWARD > OVERLAP / 2).all(axis=1)
+        touches_core = ((boxes[:, [2, 3, 0, 1]] - window.core) * _INWARD > 0).all(axis=1)
+        settled.append(found[deep].above(least).moved(scale, origin * scale))
+        windows.append(window)
+        on_seams.append(found[touches_core & ~deep].moved(offset=origin))
+    source = np.repeat(np.arange(len(windows)), [len(found) for found in on_seams])
+    if len(source):
+        views = np.array([window.bounds for window in windows], dtype=float)[source]
+        cores = np.array([window.core for window in windows])[source]
+        joined = _join_seams(Buildings.join(on_seams), source, views, cores, as_quads).above(least)
+        settled.append(joined[suppress(joined.outlines, joined.scores)].moved(scale))
+    return Buildings.join(settled)
 
 
 def _join_seams(
@@ -56,8 +67,11 @@ def _same_buildings(found: Buildings, source: np.ndarray, views: np.ndarray) -> 
     """Groups of shapes from different windows that agree wherever both windows see."""
     i, j, _ = overlaps(found.outlines, found.outlines)
     i, j = i[source[i] != source[j]], j[source[i] != source[j]]
-    both_see = shapely.box(*views[i].T) & shapely.box(*views[j].T)
-    first, second = found.outlines[i] & both_see, found.outlines[j] & both_see
+    both_see = np.where(_INWARD > 0, np.maximum(views[i], views[j]), np.minimum(views[i], views[j]))
+    first, second = found.outlines[i], found.outlines[j]
+    for shapes in (first, second):
+        beyond = ((shapely.bounds(shapes) - both_see) * _INWARD < 0).any(axis=1)
+        shapes[beyond] &= shapely.box(*both_see[beyond].T)
     shared = shapely.area(first & second)
     same = shared > 0.5 * (shapely.area(first) + shapely.area(second) - shared)
     return linked_groups(len(found), i[same], j[same])

@@ -29,11 +29,13 @@ class Sweep:
         imagery: Imagery,
         journal: Path | None = None,
         side: int = LARGEST_SIDE,
+        least: float = 0.0,
     ) -> None:
-        self.detector, self.side = detector, side
+        self.detector, self.side, self.least = detector, side, least
         self.grid = WindowGrid(imagery, detector.model.config.gsd, side)
         long = len(self.grid.windows) >= _LEAST_WINDOWS_TO_JOURNAL
         self._journal = Journal(journal) if journal and long else None
+        # As bytes, which take a fifth of the memory of shapes.
         self._found = self._journal.finished() if self._journal else {}
         #: The part of the imagery to do first.
         self.focus: Bounds | None = None
@@ -45,11 +47,11 @@ class Sweep:
     def run(
         self, on_progress: Callable[[float], None] = lambda share: None, looks: Looks | None = None
     ) -> Buildings:
-        """Every candidate, weak ones too. To stop, raise from `on_progress`."""
+        """Every candidate that scores `least` or more. To stop, raise from `on_progress`."""
         for index, found in looks or self._look_here():
-            self._found[index] = found
+            self._found[index] = found.to_bytes()
             if self._journal:
-                self._journal.record(index, found)
+                self._journal.record(index, self._found[index])
             on_progress(self.share)
         result = self.buildings()
         if self._journal:
@@ -58,12 +60,11 @@ class Sweep:
 
     def buildings(self) -> Buildings:
         """What the windows so far show, in the imagery's pixels."""
-        windows = self.grid.windows
-        results = [
-            (windows[index], found.moved(offset=windows[index].bounds[:2]))
-            for index, found in sorted(self._found.copy().items())
-        ]
-        return stitch(results, self.detector.model.draws_quads).moved(scale=self.grid.scale)
+        results = (
+            (self.grid.windows[index], Buildings.from_bytes(content))
+            for index, content in sorted(self._found.copy().items())
+        )
+        return stitch(results, self.detector.model.draws_quads, self.grid.scale, self.least)
 
     def remaining(self) -> Iterator[int]:
         """Unfinished windows, each once: those in `focus` first, then row by row."""

@@ -24,7 +24,7 @@ from rooftrace.engine.imagery.pixels import Bounds, resample
 _DRIVERS = ["GTiff", "JP2OpenJPEG", "PNG", "JPEG", "WEBP"]
 MOST_SIDE = 500_000
 _MOST_BLOCK_BYTES = 2**30
-_CACHE_BYTES = 384 * 2**20
+_CACHE_BYTES = 128 * 2**20
 _WORLDVIEW_RGB = (5, 3, 2)
 _STRETCH_PERCENTILES = (0.5, 99.5)
 

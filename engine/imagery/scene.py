@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -149,12 +150,10 @@ def group_adjacent(paths: Sequence[Path]) -> list[list[Path]]:
     systems: dict[str, list[tuple[Path, shapely.Geometry]]] = {}
     groups = []
     for path in paths:
-        with open_dataset(path) as dataset:
-            if georeference_of(dataset) and dataset.transform.is_rectilinear:
-                footprint = shapely.box(*dataset.bounds).buffer(dataset.res[0], join_style="mitre")
-                systems.setdefault(dataset.crs.to_string(), []).append((path, footprint))
-            else:
-                groups.append([path])
+        if located := _footprint(path):
+            systems.setdefault(located[0], []).append((path, located[1]))
+        else:
+            groups.append([path])
     for members in systems.values():
         footprints = np.array([footprint for _, footprint in members])
         areas = shapely.area(footprints)
@@ -166,6 +165,16 @@ def group_adjacent(paths: Sequence[Path]) -> list[list[Path]]:
                 [members[k][0] for k in group] for group in linked_groups(len(members), i, j)
             ]
     return groups
+
+
+def _footprint(path: Path) -> tuple[str, shapely.Geometry] | None:
+    """The CRS and area of a file that could be part of a mosaic."""
+    # A broken file stands alone, and says what is wrong when it is opened as a scene.
+    with suppress(RooftraceError), open_dataset(path) as dataset:
+        if dataset.crs and georeference_of(dataset) and dataset.transform.is_rectilinear:
+            area = shapely.box(*dataset.bounds).buffer(dataset.res[0], join_style="mitre")
+            return dataset.crs.to_string(), area
+    return None
 
 
 def _digest(*facts: object) -> str:

@@ -44,7 +44,7 @@ class Source:
 
 
 def parse_place(text: str) -> tuple[float, float]:
-    """Longitude and latitude, from decimal degrees written latitude first: `27.6, 85.5`, `36.2°N 115.2°W`."""
+    """Longitude and latitude, from text with latitude first: `27.6, 85.5` or `36.2°N 115.2°W`."""
     number = r"([-+]?\d+(?:\.\d+)?)\s*°?\s*"
     match = re.fullmatch(
         rf"\s*{number}([NS]?)[\s,;]+{number}([EW]?)\s*", text.upper().replace("−", "-")

@@ -27,6 +27,11 @@ class Card:
 
 
 def read_card(path: Path) -> Card:
+    return _read_card(path, path.exists() and path.stat().st_mtime_ns)
+
+
+@lru_cache(256)
+def _read_card(path: Path, modified: int) -> Card:
     try:
         with safe_open(path, framework="numpy") as file:
             card = json.loads((file.metadata() or {})[METADATA_KEY])

@@ -20,7 +20,7 @@ def cell_centres(height: int, width: int, device: torch.device) -> Tensor:
 
 
 def boxes_at(dense: Tensor, cells: Tensor) -> Tensor:
-    """The boxes that flat `cells` propose. `dense` is (5, H, W): centre logit, then four reaches."""
+    """The boxes that flat `cells` propose. `dense` is (5, H, W): centre logit, four reaches."""
     rows, columns = cells // dense.shape[2], cells % dense.shape[2]
     centres = (torch.stack([columns, rows], dim=1) + 0.5) * STRIDE
     reach = dense[1:, rows, columns].T.clamp(max=4).exp() * _TYPICAL_REACH

@@ -183,7 +183,7 @@ def _quality_loss(logits: Tensor, overlap: Tensor) -> Tensor:
 
 
 def _training_regions(dense: Tensor, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-    """The network's own proposals and jittered truth: crop index, box, and the nearest true quad."""
+    """The network's own proposals and jittered truth: crop index, box, and nearest true quad."""
     # Far outside every crop, so that a proposal on empty land overlaps it by nothing.
     nowhere = coding.box_corners(dense.new_tensor([[-9000, -9000, -8990, -8990]]))
     known = F.avg_pool2d(batch.known, proposals.STRIDE).flatten(1) > 0.5

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -19,6 +20,7 @@ from rooftrace.engine.training.recipe import Recipe
 
 _LEAST_PIECE_PIXELS = 20
 _PICTURES_IN_MEMORY = 1500
+_PASTE_RIM = 4
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,27 @@ def prepare(sample: Sample, gsd: float) -> Ground:
     return Ground(resize(sample.pixels(), width, height), shapes[1:], quads, known)
 
 
+@dataclass
+class _Crop:
+    pixels: np.ndarray
+    known: np.ndarray
+    outlines: np.ndarray
+    quads: np.ndarray
+
+    def paste_roofs(self, donor: "_Crop") -> None:
+        """Take over the donor's roofs, each with a rim of ground, where they meet none of ours."""
+        rims = shapely.buffer(donor.outlines, _PASTE_RIM, quad_segs=2)
+        free = np.ones(len(rims), dtype=bool)
+        free[shapely.STRtree(self.outlines).query(rims, "intersects")[0]] = False
+        mask = np.zeros_like(self.known)
+        rasterise.fill(mask, rims[free], 1)
+        weight = cv2.blur(mask.astype(np.float32), (3, 3))
+        self.pixels = cv2.blendLinear(donor.pixels, self.pixels, weight, 1 - weight)
+        self.known = np.where(mask, donor.known, self.known)
+        self.outlines = np.concatenate([self.outlines, donor.outlines[free]])
+        self.quads = np.concatenate([self.quads, donor.quads[free]])
+
+
 class CropSampler:
     def __init__(self, samples: list[Sample], gsd: float, recipe: Recipe, seed: int) -> None:
         self.samples, self.recipe = samples, recipe
@@ -54,17 +77,24 @@ class CropSampler:
         self.ground = lru_cache(_PICTURES_IN_MEMORY)(lambda index: prepare(samples[index], gsd))
 
     def batch(self, count: int, side: int) -> Batch:
-        indices = self.rng.choice(len(self.samples), count, p=self.chances)
-        crops = [self._crop(self.ground(index), side) for index in indices]
-        pixels, maps, known, quads = zip(*crops, strict=True)
+        crops = [self._crop(side) for _ in range(count)]
+        for crop, donor in pairwise(crops):
+            if self.rng.random() < self.recipe.paste:
+                crop.paste_roofs(donor)
+        maps = np.zeros((count, 2, side, side), np.uint8)
+        for crop, (building, border) in zip(crops, maps, strict=True):
+            rasterise.fill(building, crop.outlines, 1)
+            rasterise.stroke(border, crop.outlines, 1, thickness=2)
+        pixels = [degrade(crop.pixels, self.rng, self.recipe.augmentation) for crop in crops]
         return Batch(
             image_tensor(np.stack(pixels)),
-            torch.from_numpy(np.stack(maps)).float(),
-            torch.from_numpy(np.stack(known))[:, None].float(),
-            [torch.from_numpy(each).float() for each in quads],
+            torch.from_numpy(maps).float(),
+            torch.from_numpy(np.stack([crop.known for crop in crops]))[:, None].float(),
+            [torch.from_numpy(_visible_quads(c.quads, c.outlines, side)).float() for c in crops],
         )
 
-    def _crop(self, ground: Ground, side: int) -> tuple[np.ndarray, ...]:
+    def _crop(self, side: int) -> "_Crop":
+        ground = self.ground(self.rng.choice(len(self.samples), p=self.chances))
         linear, offset = self._placement(ground, side)
         # OpenCV counts from pixel centres.
         matrix = np.column_stack([linear, offset + linear.sum(axis=1) / 2 - 0.5])
@@ -75,11 +105,7 @@ class CropSampler:
         quads = ground.quads @ linear.T + offset
         near = ((quads.max(axis=1) > 0) & (quads.min(axis=1) < side)).all(axis=1)
         outlines = shapely.transform(ground.outlines[near], lambda xy: xy @ linear.T + offset)
-        maps = np.zeros((2, side, side), np.uint8)
-        rasterise.fill(maps[0], outlines, 1)
-        rasterise.stroke(maps[1], outlines, 1, thickness=2)
-        pixels = degrade(pixels, self.rng, self.recipe.augmentation)
-        return pixels, maps, known, _visible_quads(quads[near], outlines, side)
+        return _Crop(pixels, known, outlines, quads[near])
 
     def _placement(self, ground: Ground, side: int) -> tuple[np.ndarray, np.ndarray]:
         """A random turn, flip, scale and position, as `crop = linear @ ground + offset`."""

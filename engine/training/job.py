@@ -98,7 +98,7 @@ class Job:
 
     def _is_running(self) -> bool:
         try:
-            with FileLock(self.alive.lock_file, timeout=0.06, poll_interval=0.02):
+            with FileLock(self.alive.lock_file, timeout=0):
                 return False
         except Timeout:
             return True

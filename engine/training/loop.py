@@ -46,7 +46,7 @@ class Trainer:
     def __init__(self, model: BuildingModel, recipe: Recipe, seconds: float) -> None:
         self.model, self.recipe, self.progress = model, recipe, Progress(seconds)
         self.average = copy.deepcopy(model).eval().requires_grad_(False)
-        _freeze_wide_depthwise_filters(model)
+        _freeze(model, recipe.frozen_backbone)
         self.optimiser = _optimiser(model, recipe)
         self.trunk: Callable[[Tensor], Tensor] = model.trunk
         needs_scaling = low_precision(model.device) == torch.float16
@@ -160,7 +160,10 @@ def blend(model: nn.Module, other: nn.Module, share: float) -> None:
             ours.lerp_(theirs, share)
 
 
-def _freeze_wide_depthwise_filters(model: nn.Module) -> None:
+def _freeze(model: nn.Module, backbone_share: float) -> None:
+    backbone = [each for name, each in model.named_parameters() if ".backbone." in name]
+    for parameter in backbone[: round(backbone_share * len(backbone))]:
+        parameter.requires_grad_(False)
     # ConvNeXt's 7 × 7 filters are few, but their gradients cost a quarter of a CPU step.
     for module in model.modules():
         if isinstance(module, nn.Conv2d) and module.groups > 1 and module.kernel_size[0] >= 7:

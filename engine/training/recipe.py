@@ -14,10 +14,16 @@ class Recipe:
     batches: tuple[tuple[int, int], ...]
     weight_decay: float = 0.05
     freeze_statistics: bool = False
+    #: The share of the backbone's weight tensors, counted from the input, that stay as they are.
+    frozen_backbone: float = 0.0
+    #: The chance that a crop gets roofs pasted in from another.
+    paste: float = 0.0
     #: The share of the starting weights mixed back into the result.
     parent_share: float = 0.0
 
 
 # Large crops now and then show whole sheds, and the wide context that detection windows have.
 FRESH = Recipe(1.5e-3, 0.4, 1.0, ((8, 192), (8, 192), (4, 320)))
-FINE_TUNE = Recipe(4e-4, 0.4, 0.5, ((4, 192),), weight_decay=0.0, freeze_statistics=True)
+FINE_TUNE = Recipe(
+    4e-4, 0.4, 0.5, ((4, 192), (4, 192), (2, 288)), weight_decay=0.0, freeze_statistics=True
+)

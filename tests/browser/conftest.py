@@ -31,7 +31,7 @@ def server(browser, tmp_path_factory):
 
 @pytest.fixture
 def visit(browser):
-    """Opens pages, and fails the test if a script breaks or anything but the basemap is asked for."""
+    """Opens pages, and fails the test on a script error or any outside request but the basemap."""
     pages = []
 
     def open_(server, path=""):

@@ -164,7 +164,8 @@ def test_the_practice_town_compares_and_an_error_opens_in_the_editor(visit, serv
     wait_until(lambda: not panes("(pane) => pane.groups.t.length")[0])
     missed = panes("(pane) => pane.groups.n[0]?.box")[0]
     page.locator(".rt-compare").evaluate(
-        "(root, b) => void root.view.panes[0].map.fitBounds([[b[1], b[0]], [b[3], b[2]]], {animate: false})",
+        "(root, b) => void root.view.panes[0].map"
+        ".fitBounds([[b[1], b[0]], [b[3], b[2]]], {animate: false})",
         missed,
     )
     page.locator(".rt-map").first.click()
@@ -185,10 +186,8 @@ def test_a_picture_with_a_hostile_name_works_and_stays_text(visit, server, town,
     expect(page.get_by_role("heading", name=name, exact=True)).to_be_visible()
     expect(page.get_by_text("not on the map")).to_be_visible()
     page.get_by_role("radio", name="Library").click()
-    page.get_by_role("combobox", name="Files in the library").click()
+    page.get_by_role("combobox", name="File in the library").click()
     page.get_by_role("option", name=name).click()
-    settle(page)
-    page.keyboard.press("Escape")
     settle(page)
     button(page, "Open and compare").click()
     expect(figure(page, "Buildings")).to_be_visible()

@@ -12,15 +12,29 @@ export const newKey = () => crypto.randomUUID().replaceAll("-", "").slice(0, 16)
 class Outbox {
   constructor() {
     this.client = newKey();
-    this.waiting = Object.keys(localStorage)
-      .filter((name) => name.startsWith(PREFIX))
-      .map((name) => JSON.parse(localStorage.getItem(name)))
-      .sort((a, b) => a.order - b.order);
+    this.waiting = [];
+    this.recall();
     this.order = this.waiting.at(-1)?.order ?? 0;
     /** The open editor's store, if any. */
     this.listener = null;
     this.trouble = null;
+    /** Edits that the server turned down while their editor was not open to say so. */
+    this.untold = [];
     addEventListener("beforeunload", (event) => this.trouble && event.preventDefault());
+    this.flush();
+  }
+
+  /** Take up what an earlier page left unsent. */
+  recall() {
+    const known = new Set(this.waiting.map((entry) => PREFIX + entry.key));
+    const names = Object.keys(localStorage).filter((name) => name.startsWith(PREFIX) && !known.has(name));
+    this.waiting.push(...names.map((name) => JSON.parse(localStorage.getItem(name))));
+    this.waiting.sort((a, b) => a.order - b.order);
+  }
+
+  listen(store) {
+    this.listener = store;
+    this.recall();
     this.flush();
   }
 
@@ -47,22 +61,28 @@ class Outbox {
       }
     }
     this.sending = false;
-    this.listener?.onChange();
+    // Later, so that a store that is still being built is not called.
+    queueMicrotask(() => this.listener?.onChange());
   }
 
   async send() {
-    // Scenes take turns, so that one whose files are gone holds up no other.
-    const scenes = [...new Set(this.waiting.map((entry) => entry.scene))];
-    const scene = scenes[(this.turn = (this.turn ?? 0) + 1) % scenes.length];
+    const { scene } = this.waiting[0];
     const entries = this.waiting.filter((entry) => entry.scene === scene).slice(0, MOST_PER_REQUEST);
     const store = this.listener?.scene === scene ? this.listener : null;
-    const view = store?.view();
+    const view = store?.sender && store.view();
     const response = await post(`api/scenes/${scene}/edits`, { edits: entries, view });
     const answer = await response.json();
+    if (response.status === 422 && !store) {
+      // That scene cannot be opened now. Its edits stay in storage until its editor next opens.
+      this.waiting = this.waiting.filter((entry) => entry.scene !== scene);
+      return;
+    }
     if (!response.ok) throw Object.assign(new Error(), { fromServer: answer.error });
     for (const entry of entries) localStorage.removeItem(PREFIX + entry.key);
     this.waiting = this.waiting.filter((entry) => !entries.includes(entry));
-    if (store) store.acknowledge(view, answer.state, entries, answer.results);
+    const outcomes = entries.map((entry, index) => [entry, answer.results[index]]);
+    if (view && store === this.listener) store.acknowledge(view, answer.state, outcomes);
+    else this.untold.push(...outcomes.filter(([, result]) => result.error));
   }
 }
 

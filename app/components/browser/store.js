@@ -17,7 +17,7 @@ export class Store {
     this.done = new Set();
     /** What the editor shows, by id. */
     this.shapes = new Map();
-    outbox.listener = this;
+    outbox.listen(this);
     this.timer = setInterval(() => this.poll(), POLL_MS);
   }
 
@@ -39,6 +39,9 @@ export class Store {
   }
 
   async poll(now = false) {
+    const untold = outbox.untold.filter(([entry]) => entry.scene === this.scene);
+    outbox.untold = outbox.untold.filter((outcome) => !untold.includes(outcome));
+    for (const outcome of untold) this.onResult(...outcome);
     if (!now && (this.polling || outbox.sending)) return;
     const view = this.view();
     this.polling = true;
@@ -59,10 +62,10 @@ export class Store {
     return true;
   }
 
-  acknowledge(view, state, entries, results) {
+  acknowledge(view, state, outcomes) {
     this.take(view, state);
     this.refresh();
-    entries.forEach((entry, index) => this.onResult(entry, results[index]));
+    for (const outcome of outcomes) this.onResult(...outcome);
   }
 
   /** Send an edit. `preview(key)` gives the shapes to show until the server has answered. */
@@ -99,7 +102,7 @@ export class Store {
 
   destroy() {
     clearInterval(this.timer);
-    this.onChange = this.onResult = () => {};
+    this.onChange = () => {};
     if (outbox.listener === this) outbox.listener = null;
   }
 }

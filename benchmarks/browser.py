@@ -1,0 +1,166 @@
+"""What a user waits for in Chromium.
+
+    python -m benchmarks.browser FOLDER [editor|start|city]...
+
+FOLDER keeps the generated scenes between runs.
+"""
+
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import shapely
+from playwright.sync_api import Browser, Page
+
+from benchmarks.scenes import side_for, write_city
+from rooftrace.annotations.edit_log import Stamp
+from rooftrace.annotations.importing import Coverage, Placed, store_labels
+from rooftrace.annotations.workspace import Workspace
+from rooftrace.engine.imagery.display import write_overview
+from rooftrace.engine.imagery.practice import write_town
+from tests.harness import EditorPage, Server, launch_browser, open_page
+
+# Reading a pixel back makes the browser finish painting the canvas.
+_DRAG_STEP = """(() => {
+  const start = performance.now();
+  const move = new PointerEvent("pointermove", {clientX: a[0], clientY: a[1], buttons: 1});
+  e.map.getContainer().dispatchEvent(move);
+  e.top.redrawNow();
+  e.top.context.getImageData(0, 0, 1, 1);
+  return performance.now() - start;
+})()"""
+_UNTIL_ANSWERED = """new Promise((resolve) => {
+  const start = performance.now();
+  e.store.onResult = () => requestAnimationFrame(() => resolve(performance.now() - start));
+  e.send(a);
+})"""
+_REPAINT = """(root) => {
+  const [{layer}, start] = [root.view.panes[0], performance.now()];
+  layer.redrawNow();
+  layer.context.getImageData(0, 0, 1, 1);
+  return performance.now() - start;
+}"""
+_WATCH_FRAMES = """() => {
+  window.frameTimes = [];
+  const note = (time) => (window.frameTimes.push(time), requestAnimationFrame(note));
+  requestAnimationFrame(note);
+}"""
+
+
+def report(name: str, milliseconds: list[float]) -> None:
+    median, high, worst = np.percentile(milliseconds, (50, 95, 100))
+    print(f"{name}: median {median:.0f} ms, 95% {high:.0f} ms, worst {worst:.0f} ms", flush=True)
+
+
+def timed(name: str, action: Callable[[], object]) -> None:
+    started = time.perf_counter()
+    action()
+    print(f"{name}: {time.perf_counter() - started:.2f} s", flush=True)
+
+
+def labelled_city(folder: Path, workspace: Workspace, buildings: int) -> np.ndarray:
+    side = side_for(buildings)
+    outlines = write_city(folder / f"city-{side}.tif", side)
+    record = workspace.scenes.add_in_place([folder / f"city-{side}.tif"])
+    scene, log = workspace.scenes.open(record), workspace.scenes.log(record.id)
+    placed = Placed(outlines, [{}] * len(outlines), scene.frame)
+    store_labels(placed, scene, log, Coverage.SCENE, Stamp("benchmark", "generated"))
+    timed(
+        f"overviews of {side:,} px",
+        lambda: write_overview(scene, workspace.scenes.overview(record), lambda share: None),
+    )
+    print(f"{len(outlines):,} buildings")
+    return outlines
+
+
+def editor(browser: Browser, folder: Path, workspace: Workspace) -> None:
+    outlines = labelled_city(folder, workspace, 20_000)
+    for family in ("tqr", "unet"):
+        workspace.predictions.wait_for(workspace.scenes.all()[0], workspace.versions.get(family))
+    with Server(workspace.root) as server:
+        editing = EditorPage(open_page(browser, server, "correct?way=Editor"))
+        editing.page.get_by_role("combobox", name="Device").wait_for()
+        centres = shapely.get_coordinates(shapely.centroid(outlines[5000:5030])).tolist()
+        editing.look_at(*centres[0])
+        editing.click(centres[0])
+        x, y = editing.on_screen(centres[0])
+        editing.page.mouse.down()
+        editing.page.mouse.move(x + 10, y)
+        report("drag step", [editing.run(_DRAG_STEP, [x + step, y]) for step in range(10, 70)])
+        editing.page.mouse.up()
+        editing.saved()
+        quads = [shapely.get_coordinates(each)[:4].tolist() for each in outlines[6000:6030]]
+        report(
+            "edit acknowledged",
+            [editing.run(_UNTIL_ANSWERED, {"kind": "draw", "points": q}) for q in quads],
+        )
+        report(
+            "click to quad",
+            [editing.run(_UNTIL_ANSWERED, {"kind": "fit", "points": [c]}) for c in centres],
+        )
+
+
+def start(browser: Browser, folder: Path, workspace: Workspace) -> None:
+    write_town(folder / "megapixel.tif", 1000, 1000, seed=11)
+    started = time.perf_counter()
+    with Server(workspace.root) as server:
+        page = open_page(browser, server)
+        page.get_by_text("Try the practice town").wait_for()
+        print(f"first screen: {time.perf_counter() - started:.2f} s")
+        page.get_by_role("combobox", name="Device").wait_for()
+        page.locator("input[type=file]").first.set_input_files(folder / "megapixel.tif")
+        page.wait_for_timeout(5000)
+        page.get_by_role("button", name="Add and compare").click()
+        timed("1 MP to both overlays", lambda: wait_for_panes(page, "pane.groups?.o.length"))
+        page.wait_for_timeout(2000)
+        page.get_by_role("slider", name="Threshold").first.press("End")
+        timed("threshold change", lambda: wait_for_panes(page, "index || !pane.groups.o.length"))
+
+
+def wait_for_panes(page: Page, condition: str) -> None:
+    panes = "document.querySelector('.rt-compare')?.view.panes"
+    page.wait_for_function(f"{panes}?.every((pane, index) => {condition})", timeout=900_000)
+
+
+def pan(page: Page, name: str) -> None:
+    page.wait_for_timeout(4000)
+    page.mouse.move(520, 400)
+    page.mouse.down()
+    page.evaluate(_WATCH_FRAMES)
+    page.mouse.move(640, 470, steps=60)
+    report(
+        f"{name}, frames while panning",
+        np.diff(np.unique(page.evaluate("window.frameTimes"))).tolist(),
+    )
+    page.mouse.up()
+
+
+def city(browser: Browser, folder: Path, workspace: Workspace) -> None:
+    labelled_city(folder, workspace, 100_000)
+    with Server(workspace.root) as server:
+        page = open_page(browser, server, "compare")
+        timed("first buildings", lambda: wait_for_panes(page, "pane.groups?.t.length"))
+        timed(
+            "both models finished",
+            lambda: page.get_by_text("Precision").nth(1).wait_for(timeout=1_800_000),
+        )
+        wait_for_panes(page, "pane.groups?.t.length > 90000")
+        pan(page, "Compare")
+        report(
+            "Compare, repaint of a whole scene",
+            [page.locator(".rt-compare").evaluate(_REPAINT) for _ in range(5)],
+        )
+        page.get_by_role("link", name="Map").click()
+        page.frame_locator("iframe").locator("img.leaflet-tile-loaded").first.wait_for()
+        pan(page, "Map")
+
+
+if __name__ == "__main__":
+    parts = {"start": start, "editor": editor, "city": city}
+    with launch_browser() as chromium:
+        for part in sys.argv[2:] or parts:
+            with tempfile.TemporaryDirectory() as scratch:
+                parts[part](chromium, Path(sys.argv[1]), Workspace(Path(scratch)))
