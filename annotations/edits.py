@@ -126,6 +126,14 @@ class _Turn:
     def reshaped(self, item: Item, outline: shapely.Geometry) -> Item:
         return replace(item, status=Status.DRAWN, outline=self.checked(outline), score=None)
 
+    def on_ground(
+        self, change: Callable[[shapely.Geometry], shapely.Geometry], outline: shapely.Geometry
+    ) -> shapely.Geometry:
+        """Apply `change` in metres. Where pixels are not square, only there are angles true."""
+        size = np.array(self.desk.scene.pixel_size)
+        changed = change(shapely.transform(outline, lambda points: points * size))
+        return shapely.transform(changed, lambda points: points / size)
+
     def checked(self, outline: shapely.Geometry) -> shapely.Geometry:
         scene = self.desk.scene
         if not outline.area * scene.pixel_area >= _LEAST_AREA_M2:
@@ -189,6 +197,10 @@ def _strike(turn: _Turn) -> list[Item]:
     return _removed(crossed)
 
 
+def _square(turn: _Turn) -> list[Item]:
+    return [turn.reshaped(s, turn.on_ground(geometry.square_up, s.outline)) for s in turn.chosen()]
+
+
 def _duplicate(turn: _Turn) -> list[Item]:
     shapes = turn.chosen()
     left, _, right, _ = shapely.total_bounds(outlines_of(shapes))
@@ -214,7 +226,8 @@ def _merge(turn: _Turn) -> list[Item]:
     shapes = turn.chosen()
     if len(shapes) < 2:
         raise RooftraceError("Select two or more shapes to merge: hold Shift and click.")
-    quad = shapely.Polygon(geometry.quad_of(shapely.union_all(outlines_of(shapes))))
+    whole = shapely.union_all(outlines_of(shapes))
+    quad = turn.on_ground(lambda area: shapely.Polygon(geometry.quad_of(area)), whole)
     return [
         turn.reshaped(shapes[0], quad),
         *(replace(s, status=Status.DELETED) for s in shapes[1:]),
@@ -245,7 +258,7 @@ OPERATIONS: dict[str, Callable[[_Turn], list[Item]]] = {
     "accept": lambda turn: _accepted(turn.chosen()),
     "remove": lambda turn: _removed(turn.chosen()),
     "strike": _strike,
-    "square": lambda turn: [turn.reshaped(s, geometry.square_up(s.outline)) for s in turn.chosen()],
+    "square": _square,
     "duplicate": _duplicate,
     "split": _split,
     "merge": _merge,

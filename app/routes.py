@@ -1,9 +1,11 @@
 """What the browser fetches beside Streamlit's own traffic: scripts, tiles, shapes, edits."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 import shapely
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route
@@ -32,14 +34,16 @@ def _tile_response(pixels: np.ndarray) -> Response:
 
 
 def _tile_position(request: Request) -> tuple[int, int, int]:
-    return min(request.path_params["z"], 30), request.path_params["x"], request.path_params["y"]
+    zoom, column, row = (request.path_params[name] for name in "zxy")
+    if not re.fullmatch(r"-?[12]?\d", zoom):
+        raise HTTPException(404)
+    return int(zoom), column, row
 
 
 def pixel_tile(request: Request) -> Response:
     shelf = workspace().scenes
-    halvings, column, row = _tile_position(request)
     display = shelf.display(shelf.get(request.path_params["scene"]))
-    return _tile_response(display.pixel_tile(-halvings, column, row))
+    return _tile_response(display.pixel_tile(*_tile_position(request)))
 
 
 def web_tile(request: Request) -> Response:
@@ -84,8 +88,8 @@ async def look(request: Request) -> Response:
 
 
 ROUTES = [
-    Route("/api/scenes/{scene}/tiles/{z:int}/{x:int}/{y:int}", pixel_tile),
-    Route("/api/scenes/{scene}/map/{z:int}/{x:int}/{y:int}", web_tile),
+    Route("/api/scenes/{scene}/tiles/{z}/{x:int}/{y:int}", pixel_tile),
+    Route("/api/scenes/{scene}/map/{z}/{x:int}/{y:int}", web_tile),
     Route("/api/scenes/{scene}/look", look, methods=["POST"]),
     Route("/api/scenes/{scene}/state", editor_routes.state),
     Route("/api/scenes/{scene}/edits", editor_routes.edits, methods=["POST"]),

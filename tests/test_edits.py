@@ -139,6 +139,13 @@ def test_undo_and_redo_retrace_any_edits_even_after_a_restart(town, steps):
             assert state(desk) == expected
 
 
+def test_squaring_gives_right_angles_on_the_ground_when_pixels_are_not_square(desk):
+    desk = replace(desk, scene=replace(desk.scene, pixel_size=(0.15, 0.3)))
+    (drawn,) = do(desk, "draw", points=[(100, 100), (180, 125), (130, 165), (50, 142)])
+    a, b, c, _ = corners_of(do(desk, "square", drawn.id)[0].outline) * (0.15, 0.3)
+    assert (b - a) @ (c - b) == pytest.approx(0, abs=1e-6)
+
+
 def test_an_edit_that_is_sent_twice_is_applied_once(desk):
     for edit in (Edit("duplicate", ["m-0"]), Edit("duplicate", ["m-1"]), Edit("undo")):
         stamp = Stamp("first", "test")

@@ -15,10 +15,10 @@ def show_curves(curve: list[dict[str, float]], height: int) -> None:
         .transform_fold([*parts], as_=["part", "loss"])
         .mark_line(strokeWidth=1.5)
         .encode(
-            alt.X("seconds:Q", title="seconds"),
+            alt.X("seconds:Q", title=None).axis(labelExpr="datum.label + ' s'", tickCount=4),
             alt.Y("loss:Q", title=None),
             alt.Color("part:N", sort=parts, title=None).legend(
-                orient="bottom", columns=3, labelFontSize=11
+                orient="bottom", offset=2, columns=3, labelFontSize=11
             ),
         )
     )

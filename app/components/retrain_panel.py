@@ -53,7 +53,7 @@ def _show_progress(job: Job) -> None:
         "checking": "Checking against the parent…",
     }
     st.progress(status.share, "Cancelling…" if job.cancelled else doing[status.state])
-    show_curves(status.curve, height=190)
+    show_curves(status.curve, height=220)
     st.button("Cancel", on_click=job.cancel, disabled=job.cancelled, width="stretch")
 
 

@@ -20,7 +20,7 @@ from rooftrace.engine.imagery.display import encode_jpeg
 from rooftrace.engine.imagery.pixels import read_padded
 from rooftrace.engine.rasterise import rgb, stroke
 
-SIDE = 620
+SIDE = 590
 #: Each tool's drawing mode and instruction.
 TOOLS = {
     "Corners": ("point", "Click a roof's four corners to add a quad, or to replace the one there."),

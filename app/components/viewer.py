@@ -6,6 +6,7 @@ import streamlit as st
 
 from rooftrace.annotations.scenes import SceneRecord
 from rooftrace.app.served import workspace
+from rooftrace.engine.frames import TILE
 
 _LOADER = """export default function (component) {
   const loading = import(new URL("api/browser/mount.js", document.baseURI));
@@ -18,12 +19,15 @@ _component = st.components.v2.component("rooftrace_viewer", js=_LOADER, isolate_
 
 def show_viewer(view: str, record: SceneRecord, **settings: Any) -> dict[str, Any] | None:
     """Show `compare` or `editor`. Returns the error that the user has just clicked, if any."""
-    scene, key = workspace().scenes.open(record), f"{view}-{record.id}"
+    scene = workspace().scenes.open(record)
+    key = f"{view}-{record.id}-{scene.fingerprint}"
     facts = {
         "id": record.id,
         "width": scene.width,
         "height": scene.height,
         "gsd": scene.gsd,
+        # So that a tile is a whole number of screen pixels high.
+        "aspect": round(TILE * scene.pixel_size[1] / scene.pixel_size[0]) / TILE,
         "version": scene.pixels_key,
         "credit": record.credit,
     }

@@ -216,4 +216,5 @@ def _show_footnote(record: SceneRecord, scene: Scene, labels: Labels) -> None:
             f"{labels.accepted_share:.0%} of the truth is accepted model output"
             + (", which flatters that model." if labels.accepted_share else ".")
         )
-    st.caption(f"{note} Click an error to open it in the editor.  \n{scene_facts.describe(record)}")
+    hint = "Click a red, yellow or pink shape to open it in the editor."
+    st.caption(f"{note} {hint}  \n{scene_facts.describe(record)}")

@@ -18,7 +18,7 @@ from rooftrace.app.served import publish_shapes, workspace
 from rooftrace.engine.errors import RooftraceError
 
 _HINTS = {
-    "Canvas": "One cell at a time, by mouse, pen or touch. The editor has zoom, dragging and keys.",
+    "Canvas": "One cell at a time. The editor has zoom, dragging and keys.",
     "Editor": "Click a shape to select it, or drag a corner. Press **?** for the keys.",
 }
 
@@ -105,7 +105,7 @@ def _show_canvas(record: SceneRecord, desk: Desk, ranking: list[int], ready: boo
     with st.container(horizontal=True, gap="medium"):
         canvas, controls = (
             st.container(width=sketch.SIDE + 4, key="sketch-frame"),
-            st.container(width=330),
+            st.container(width=305),
         )
     with controls:
         tool = st.segmented_control(

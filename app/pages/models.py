@@ -60,7 +60,7 @@ def _show_history(version: Version, names: dict[str, str]) -> None:
     if "check" in history:
         facts["Check"] = history["check"]["reason"]
     st.markdown("  \n".join(f"**{name}:** {session.plain(fact)}" for name, fact in facts.items()))
-    show_curves(history.get("curve", []), height=220)
+    show_curves(history.get("curve", []), height=280)
     settings: dict[str, Any] = history.get("recipe", {})
     st.caption(
         session.plain(

@@ -24,9 +24,11 @@ export class Compare {
       return pane;
     });
     const [left, right] = this.panes.map((pane) => pane.map);
+    // A long strip, shown whole, is too small to judge.
+    const isStrip = Math.max(scene.width, scene.height) > 2.5 * Math.min(scene.width, scene.height);
     for (const map of [left, right]) {
       if (lastViews.has(scene.id)) map.setView(...lastViews.get(scene.id));
-      else map.fitBounds(map.whole);
+      else map.setView(map.whole.getCenter(), map.getBoundsZoom(map.whole, isStrip));
     }
     this.follow(left, right, scene.id);
     this.follow(right, left, scene.id);
@@ -62,7 +64,6 @@ export class Compare {
       pane.groups = Object.fromEntries([HIDDEN, TP, FP, FN, PLAIN, DISPUTED].map((letter) => [letter, []]));
       found[index].forEach((shape, i) => pane.groups[letters.found[i]].push(shape));
       truth.forEach((shape, i) => pane.groups[letters.truth[i]].push(shape));
-      pane.map.showVersion(data.scene.version);
       pane.layer.redraw();
     });
   }

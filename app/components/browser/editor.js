@@ -31,9 +31,7 @@ export class Editor {
   }
 
   async update(data) {
-    const regridded = data.ranking.length !== this.data.ranking.length;
     this.data = data;
-    this.map.showVersion(data.scene.version);
     await this.store.configure(data);
     if (this.destroyed) return;
     const left = Number(sessionStorage.getItem(`rooftrace-cell:${data.scene.id}`) ?? NaN);
@@ -41,7 +39,7 @@ export class Editor {
       this.goTo(this.cellAt(data.lookAt.point));
       this.map.panTo(toLatLng(data.lookAt.point), { animate: false });
       this.pick(data.lookAt.point);
-    } else if (this.cell === undefined || regridded) {
+    } else if (this.cell === undefined) {
       this.goTo(left < data.ranking.length ? left : (this.openCellAfter(-1) ?? 0));
     }
   }

@@ -50,7 +50,7 @@ export class Pointer {
     if (!selected.length) return this.hovered ? this.cornerHandles(this.hovered) : [];
     const box = shapes.boxAround(selected);
     const [x, y] = shapes.centreOf(box);
-    const bearing = (point) => Math.atan2(point[1] - y, point[0] - x);
+    const bearing = (point) => shapes.bearing([x, y], point);
     const rotation = {
       kind: "rotate",
       at: [x, box[1] - ROTATE_HANDLE_GAP * this.editor.screenPixel],

@@ -2,9 +2,8 @@
 
 import * as L from "../leaflet/leaflet-src.esm.js";
 import { address, element, post } from "./dom.js";
-import { meets } from "./shapes.js";
+import { ground, meets } from "./shapes.js";
 
-const PIXELS = L.Util.extend({}, L.CRS.Simple, { transformation: new L.Transformation(1, 0, 1, 0) });
 const SHAPES_PER_PATH = 64;
 
 export const toLatLng = ([x, y]) => L.latLng(y, x);
@@ -12,10 +11,11 @@ export const toPoint = ({ lat, lng }) => [lng, lat];
 export const toBounds = (box) => L.latLngBounds(toLatLng(box), toLatLng(box.slice(2)));
 
 export function createMap(container, scene) {
+  const aspect = (ground.aspect = scene.aspect);
   const minZoom = Math.min(-Math.ceil(Math.log2(Math.max(scene.width, scene.height) / 256)), 0);
   const maxZoom = Math.ceil(Math.log2(scene.gsd / 0.012));
   const map = L.map(container, {
-    crs: PIXELS,
+    crs: L.Util.extend({}, L.CRS.Simple, { transformation: new L.Transformation(1, 0, aspect, 0) }),
     minZoom,
     maxZoom,
     zoomSnap: 0,
@@ -28,19 +28,15 @@ export function createMap(container, scene) {
   });
   map.attributionControl.setPrefix(false).addAttribution(element("span", {}, scene.credit).outerHTML);
   map.whole = toBounds([0, 0, scene.width, scene.height]);
-  const imagery = L.tileLayer(address(`api/scenes/${scene.id}/tiles/{halvings}/{x}/{y}?v={version}`), {
-    halvings: ({ z }) => -z,
+  L.tileLayer(address(`api/scenes/${scene.id}/tiles/{z}/{x}/{y}?v={version}`), {
     version: scene.version,
+    tileSize: L.point(256, 256 * aspect),
     bounds: map.whole,
     minZoom,
     maxZoom,
-    maxNativeZoom: 0,
   }).addTo(map);
-  map.showVersion = (version) => {
-    if (version !== imagery.options.version) L.setOptions(imagery, { version }), imagery.redraw();
-  };
   map.visibleBox = () => [...toPoint(map.getBounds().getSouthWest()), ...toPoint(map.getBounds().getNorthEast())];
-  map.on("zoom viewreset", () => container.style.setProperty("--seam", `${0.8 / 2 ** Math.max(map.getZoom(), 0)}px`));
+  container.style.setProperty("--aspect", aspect);
   let reporting;
   map.on("moveend", () => {
     const box = map.visibleBox();
@@ -81,12 +77,13 @@ export class ShapeLayer {
     }
     L.DomUtil.setPosition(canvas, map.containerPointToLayerPoint(corner));
     const [left, top] = toPoint(map.containerPointToLatLng(corner));
+    const { aspect } = ground;
     const scale = 2 ** map.getZoom();
     const density = scale * devicePixelRatio;
     context.reset();
-    context.setTransform(density, 0, 0, density, -left * density, -top * density);
+    context.setTransform(density, 0, 0, density * aspect, -left * density, -top * density * aspect);
     context.lineJoin = "round";
-    this.paint(new Painter(context, scale, [left, top, left + size.x / scale, top + size.y / scale]));
+    this.paint(new Painter(context, scale, [left, top, left + size.x / scale, top + size.y / scale / aspect]));
   }
 }
 
@@ -138,7 +135,7 @@ class Painter {
     Object.assign(context, { fillStyle: colour, strokeStyle: "#000", lineWidth: 1 / scale });
     context.setLineDash([]);
     context.beginPath();
-    context.arc(x, y, radius / scale, 0, 2 * Math.PI);
+    context.ellipse(x, y, radius / scale, radius / scale / ground.aspect, 0, 0, 2 * Math.PI);
     context.fill();
     context.stroke();
   }

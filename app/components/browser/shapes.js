@@ -2,6 +2,9 @@
 
 import { address } from "./dom.js";
 
+/** A pixel's height on the ground over its width. In degrees, it is not 1. Angles allow for it. */
+export const ground = { aspect: 1 };
+
 const fetched = new Map();
 
 export function shapeOf(rings, extra = {}) {
@@ -33,7 +36,8 @@ export const meets = (a, b) => a[0] <= b[2] && a[2] >= b[0] && a[1] <= b[3] && a
 export const around = ([x, y], reach) => [x - reach, y - reach, x + reach, y + reach];
 export const centreOf = (box) => [(box[0] + box[2]) / 2, (box[1] + box[3]) / 2];
 export const sizeOf = (box) => (box[2] - box[0]) * (box[3] - box[1]);
-export const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
+export const distance = (a, b) => Math.hypot(a[0] - b[0], (a[1] - b[1]) * ground.aspect);
+export const bearing = (from, to) => Math.atan2((to[1] - from[1]) * ground.aspect, to[0] - from[0]);
 export const boxAround = (shapes) => shapeOf(shapes.map((shape) => shape.box)).box;
 
 export function cornersOf(ring) {
@@ -66,15 +70,19 @@ export function shifted(shapes, dx, dy) {
 export function turned(shapes, angle) {
   const [cx, cy] = centreOf(boxAround(shapes));
   const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
-  const turn = ([x, y]) => [cx + (x - cx) * cos - (y - cy) * sin, cy + (x - cx) * sin + (y - cy) * cos];
+  const turn = ([x, y]) => [
+    cx + (x - cx) * cos - (y - cy) * sin * ground.aspect,
+    cy + ((x - cx) * sin) / ground.aspect + (y - cy) * cos,
+  ];
   return shapes.map((shape) => moved(shape, turn));
 }
 
 /** The part of the step from `from` to `to` that is square to the line a–b. */
 export function stepAcross(a, b, from, to) {
-  const [nx, ny] = [a[1] - b[1], b[0] - a[0]];
-  const share = ((to[0] - from[0]) * nx + (to[1] - from[1]) * ny) / (nx * nx + ny * ny || 1);
-  return [nx * share, ny * share];
+  const { aspect } = ground;
+  const [nx, ny] = [(a[1] - b[1]) * aspect, b[0] - a[0]];
+  const share = ((to[0] - from[0]) * nx + (to[1] - from[1]) * aspect * ny) / (nx * nx + ny * ny || 1);
+  return [nx * share, (ny * share) / aspect];
 }
 
 /** The corners of the rectangle on the wall a–b whose far wall passes through c. */
