@@ -49,7 +49,8 @@ class Placed:
         self.tags = [tags for tags, keep in zip(self.tags, kept, strict=True) if keep]
 
     def summary(self) -> str:
-        skipped = ", ".join(f"{count:,} {reason}" for reason, count in (+self.skipped).items())
+        reasons = sorted((+self.skipped).items())
+        skipped = ", ".join(f"{count:,} {reason}" for reason, count in reasons)
         return (
             f"Imported {len(self.outlines):,} buildings."
             + (f" Repaired {self.repaired:,}." if self.repaired else "")
@@ -58,9 +59,8 @@ class Placed:
 
 
 def place_labels(raw: RawLabels, scene: Scene, name: str) -> Placed:
-    placed = Placed(
-        np.fromiter(raw.shapes, object), raw.tags, scene.frame, skipped=raw.skipped.copy()
-    )
+    tags = raw.tags or [{}] * len(raw.shapes)
+    placed = Placed(raw.shapes, tags, scene.frame, skipped=raw.skipped.copy())
     placed.keep(
         ~(shapely.is_missing(placed.outlines) | shapely.is_empty(placed.outlines)), "with no shape"
     )
@@ -155,8 +155,9 @@ def store_labels(
             items.append(Item(f"{stamp.key}-area", Status.COVERED, area))
         return items
 
+    bare = coverage != Coverage.NONE and not len(placed.outlines)
     log.append("import", stamp, decide)
-    return placed.summary()
+    return placed.summary() + " The whole scene now counts as fully labelled." * bare
 
 
 def _as_json(tags: dict) -> str | None:

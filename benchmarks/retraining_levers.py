@@ -25,7 +25,6 @@ RECIPES = {
     "default": {},
     "live-statistics": {"freeze_statistics": False},
     "frozen-half": {"frozen_backbone": 0.4},
-    "paste": {"paste": 0.5},
     "slow": {"learning_rate": 1.5e-4},
     "fast": {"learning_rate": 1e-3},
     "strong-augmentation": {"augmentation": 1.0},

@@ -15,7 +15,7 @@ import numpy as np
 import shapely
 
 from rooftrace.engine.errors import RooftraceError
-from rooftrace.engine.geometry import polygonal
+from rooftrace.engine.geometry import polygonal, polygons_of
 from rooftrace.engine.rasterise import trace
 
 ANNOTATIONS = "annotations.json"
@@ -71,7 +71,9 @@ def read_dataset(folder: Path, gsd: float | None = None) -> list[Sample]:
 
 def _read_place(file: Path, place: str, default_gsd: float | None) -> list[Sample]:
     coco = json.loads(file.read_bytes())
-    outlines = coco_outlines(coco)
+    annotations = defaultdict(list)
+    for annotation in coco["annotations"]:
+        annotations[annotation["image_id"]].append(annotation)
     samples = []
     for image in coco["images"]:
         path, width, height = file.parent / image["file_name"], image["width"], image["height"]
@@ -84,7 +86,7 @@ def _read_place(file: Path, place: str, default_gsd: float | None) -> list[Sampl
             )
         frame = shapely.box(0, 0, width, height)
         complete = shapely.from_wkt(image["complete"]) if "complete" in image else frame
-        shapes = np.array(outlines[image["id"]], dtype=object)
+        shapes = coco_outlines(annotations[image["id"]])
         samples.append(
             Sample(path, place, width, height, gsd, shapes[shapely.area(shapes) > 0], complete)
         )
@@ -109,22 +111,25 @@ def _as_coco(file: Path) -> Iterator[None]:
         raise RooftraceError(f"{file} is not valid COCO ({error!r}). Export it again.") from error
 
 
-def coco_outlines(coco: dict[str, Any]) -> dict[Any, list[shapely.Geometry]]:
-    """Each image id's outlines, from polygons, run-length masks or, failing those, boxes."""
-    outlines = defaultdict(list)
-    for annotation in coco["annotations"]:
+def coco_outlines(annotations: list[dict[str, Any]]) -> np.ndarray:
+    """Each annotation's outline, from polygons, a run-length mask or, failing those, its box."""
+    outlines = np.full(len(annotations), shapely.Polygon())
+    owners, rings = [], []
+    for index, annotation in enumerate(annotations):
         segmentation = annotation.get("segmentation")
         if isinstance(segmentation, dict):
             mask = _decode_runs(segmentation["counts"], *segmentation["size"])
-            outline = trace([(mask, (0, 0))])[0]
+            outlines[index] = trace([(mask, (0, 0))])[0]
         elif segmentation:
-            rings = [shapely.Polygon(np.reshape(r, (-1, 2))) for r in segmentation if len(r) >= 6]
-            parts = polygonal(np.array(rings, dtype=object))
-            outline = parts[0] if len(parts) == 1 else shapely.union_all(parts)
+            owners += [index] * len(segmentation)
+            rings += [[list(zip(flat[::2], flat[1::2], strict=True))] for flat in segmentation]
         else:
             x, y, width, height = annotation["bbox"]
-            outline = shapely.box(x, y, x + width, y + height)
-        outlines[annotation["image_id"]].append(outline)
+            outlines[index] = shapely.box(x, y, x + width, y + height)
+    parts = polygonal(polygons_of(rings))
+    indices, starts, counts = np.unique(np.array(owners, int), True, return_counts=True)
+    for index, start, count in zip(indices, starts, counts, strict=True):
+        outlines[index] = shapely.union_all(parts[start:][:count]) if count > 1 else parts[start]
     return outlines
 
 

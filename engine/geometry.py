@@ -66,6 +66,24 @@ def quads_of(outlines: np.ndarray) -> np.ndarray:
     return order_corners(shapely.get_coordinates(quads).reshape(-1, 5, 2)[:, :4])
 
 
+def polygons_of(shapes: Sequence[Sequence[Any]]) -> np.ndarray:
+    """A polygon from each outer ring and its holes, closed or not, with or without heights."""
+    owners, rings = [], []
+    for owner, shape in enumerate(shapes):
+        for ring in shape:
+            if len(ring) >= 3 and len(shape[0]) >= 3:
+                owners.append(owner)
+                rings.append(ring)
+    polygons = np.full(len(shapes), shapely.Polygon())
+    if rings:
+        values = (value for ring in rings for point in ring for value in (point[0], point[1]))
+        points = np.fromiter(values, float).reshape(-1, 2)
+        ring_of_point = np.repeat(np.arange(len(rings)), [len(ring) for ring in rings])
+        closed = shapely.linearrings(points, indices=ring_of_point)
+        shapely.polygons(closed, indices=owners, out=polygons)
+    return polygons
+
+
 def polygonal(geometries: np.ndarray) -> np.ndarray:
     """Valid polygons or multipolygons; whatever has no area comes back empty."""
     result = np.array(geometries, dtype=object)

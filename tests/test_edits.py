@@ -223,9 +223,7 @@ def test_the_queue_leads_to_disagreement_and_skips_done_cells(desk):
 
 
 def bring_in(desk, outlines, coverage=Coverage.SCENE):
-    placed = place_labels(
-        RawLabels(PIXELS, list(outlines), [{}] * len(outlines)), desk.scene, "file"
-    )
+    placed = place_labels(RawLabels(PIXELS, np.array(outlines)), desk.scene, "file")
     return store_labels(placed, desk.scene, desk.log, coverage, Stamp("first", "import"))
 
 

@@ -242,7 +242,7 @@ def test_repairs_and_skips_are_counted(town, tmp_path):
     )
     assert load(tmp_path / "a.geojson", town.scene).summary() == (
         "Imported 4 buildings. Repaired 1. "
-        "Skipped: 1 with no shape, 2 not an area, 1 outside the scene."
+        "Skipped: 2 not an area, 1 outside the scene, 1 with no shape."
     )
 
 

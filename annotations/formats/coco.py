@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import Counter
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -34,11 +35,8 @@ def parse(document: dict[str, Any], name: str, scene: Scene) -> RawLabels:
     used = {each.get("category_id") for each in document["annotations"]}
     wanted = building_classes((classes.get(key, "") for key in used), name)
     kept = [each for each in own if classes.get(each.get("category_id"), "") in wanted]
-    labels = RawLabels(PIXELS)
-    labels.skipped["another class"] = len(own) - len(kept)
-    for outline in coco_outlines({"annotations": kept})[image["id"]]:
-        labels.add(shapely.transform(outline, lambda points: points * scale))
-    return labels
+    outlines = shapely.transform(coco_outlines(kept), lambda points: points * scale)
+    return RawLabels(PIXELS, outlines, skipped=Counter({"another class": len(own) - len(kept)}))
 
 
 def coco_document(images: list[tuple[dict[str, Any], np.ndarray]]) -> dict[str, Any]:

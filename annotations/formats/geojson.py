@@ -3,14 +3,16 @@
 import json
 import math
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import shapely
 
-from rooftrace.annotations.formats.layer import Layer, RawLabels, polygon_from
+from rooftrace.annotations.formats.layer import Layer, RawLabels
 from rooftrace.engine.errors import RooftraceError
 from rooftrace.engine.frames import LONLAT
+from rooftrace.engine.geometry import polygons_of
 
 _OPENING = '{"type":"FeatureCollection","generator":"Rooftrace",'
 
@@ -21,25 +23,32 @@ def written_here(path: Path) -> bool:
 
 
 def parse(document: dict[str, Any], name: str) -> RawLabels:
-    labels = RawLabels(_crs(document, name))
+    shapes, tags, skipped = [], [], Counter[str]()
     for feature in document["features"] if document["type"] == "FeatureCollection" else [document]:
         geometry = (
             feature.get("geometry") if feature.get("type", "Feature") == "Feature" else feature
         )
-        labels.add(_shape(geometry), feature.get("properties"))
-    return labels
+        if areas := _areas(geometry):
+            shapes += areas
+            tags += [feature.get("properties") or {}] * len(areas)
+        else:
+            skipped["not an area" if areas is None else "with no shape"] += 1
+    return RawLabels(_crs(document, name), polygons_of(shapes), tags, skipped)
 
 
-def _shape(geometry: dict[str, Any] | None) -> shapely.Geometry | None:
+def _areas(geometry: dict[str, Any] | None) -> list[Any] | None:
+    """The rings of each polygon in a geometry; None for points and lines."""
     if not geometry:
-        return None
+        return []
     if geometry["type"] == "Polygon":
-        return polygon_from(geometry["coordinates"])
+        return [geometry["coordinates"]]
     if geometry["type"] == "MultiPolygon":
-        return shapely.MultiPolygon([polygon_from(rings) for rings in geometry["coordinates"]])
+        return geometry["coordinates"]
     if geometry["type"] == "GeometryCollection":
-        return shapely.GeometryCollection([_shape(part) for part in geometry["geometries"]])
-    return shapely.geometry.shape(geometry)
+        return [area for part in geometry["geometries"] for area in _areas(part) or []] or None
+    if geometry["type"] not in ("Point", "MultiPoint", "LineString", "MultiLineString"):
+        raise ValueError(f"GeoJSON has no type {geometry['type']!r}")
+    return None
 
 
 def _crs(document: dict[str, Any], name: str) -> str | None:

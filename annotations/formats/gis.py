@@ -78,8 +78,7 @@ def _read(path: Path, name: str) -> RawLabels:
         raise ValueError("it holds no shapes")
     rows = zip(*(column.tolist() for column in columns), strict=True)
     tags: list[dict[str, Any]] = [dict(zip(facts["fields"], row, strict=True)) for row in rows]
-    outlines = list(shapely.from_wkb(shapes, on_invalid="fix"))
-    return RawLabels(facts["crs"], outlines, tags or [{}] * len(outlines))
+    return RawLabels(facts["crs"], shapely.from_wkb(shapes, on_invalid="fix"), tags)
 
 
 def write_geopackage(layer: Layer, path: Path) -> None:

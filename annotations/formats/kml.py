@@ -2,13 +2,13 @@
 
 import re
 import zipfile
+from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
-import shapely
-
-from rooftrace.annotations.formats.layer import MOST_BYTES, RawLabels, polygon_from
+from rooftrace.annotations.formats.layer import MOST_BYTES, RawLabels
 from rooftrace.engine.frames import LONLAT
+from rooftrace.engine.geometry import polygons_of
 
 
 def read(path: Path) -> RawLabels:
@@ -17,29 +17,28 @@ def read(path: Path) -> RawLabels:
     )
     if not root.tag.endswith("kml"):
         raise ValueError("it is XML, but not KML")
-    labels = RawLabels(LONLAT)
+    shapes, tags, skipped = [], [], Counter[str]()
     for placemark in root.iterfind(".//{*}Placemark"):
-        polygons = [_polygon(element) for element in placemark.iterfind(".//{*}Polygon")]
-        tags = {data.get("name", ""): data.text for data in placemark.iterfind(".//{*}SimpleData")}
-        tags |= {
-            d.get("name", ""): d.findtext("{*}value") for d in placemark.iterfind(".//{*}Data")
-        }
-        if polygons:
-            labels.add(
-                shapely.MultiPolygon(polygons), tags | {"name": placemark.findtext("{*}name")}
-            )
+        if polygons := placemark.findall(".//{*}Polygon"):
+            shapes += map(_rings, polygons)
+            tags += [_attributes(placemark)] * len(polygons)
         else:
-            labels.skipped["not an area"] += 1
-    return labels
+            skipped["not an area"] += 1
+    return RawLabels(LONLAT, polygons_of(shapes), tags, skipped)
 
 
-def _polygon(element: ElementTree.Element) -> shapely.Polygon:
-    rings = [
+def _attributes(placemark: ElementTree.Element) -> dict[str, str | None]:
+    tags = {data.get("name", ""): data.text for data in placemark.iterfind(".//{*}SimpleData")}
+    tags |= {d.get("name", ""): d.findtext("{*}value") for d in placemark.iterfind(".//{*}Data")}
+    return tags | {"name": placemark.findtext("{*}name")}
+
+
+def _rings(polygon: ElementTree.Element) -> list[list[list[str]]]:
+    return [
         [point.split(",") for point in re.sub(r"\s*,\s*", ",", ring.text or "").split()]
         for side in ("outer", "inner")
-        for ring in element.iterfind(f"{{*}}{side}BoundaryIs//{{*}}coordinates")
+        for ring in polygon.iterfind(f"{{*}}{side}BoundaryIs//{{*}}coordinates")
     ]
-    return polygon_from(rings)
 
 
 def _unzip(path: Path) -> bytes:

@@ -1,7 +1,7 @@
 """What every label reader gives, and what every writer takes."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,23 +22,10 @@ class RawLabels:
     """A file's shapes as it has them. `crs` is None where the file does not say."""
 
     crs: str | None
-    shapes: list[shapely.Geometry | None] = field(default_factory=list)
+    shapes: np.ndarray
+    #: Each shape's attributes, if the format has any.
     tags: list[dict[str, Any]] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
-
-    def add(self, shape: shapely.Geometry | None, tags: dict[str, Any] | None = None) -> None:
-        self.shapes.append(shape)
-        self.tags.append(tags or {})
-
-
-def polygon_from(rings: Sequence[Any]) -> shapely.Polygon:
-    """From an outer ring and holes, closed or not, with or without heights."""
-    if not rings or len(rings[0]) < 3:
-        return shapely.Polygon()
-    outer, *holes = (
-        np.array([p[:2] for p in ring], dtype=float) for ring in rings if len(ring) >= 3
-    )
-    return shapely.Polygon(outer, holes)
 
 
 def building_classes(names: Iterable[str], file_name: str) -> set[str]:

@@ -12,9 +12,10 @@ from rasterio.enums import ColorInterp
 from rasterio.errors import RasterioError
 from rasterio.io import DatasetReader
 
-from rooftrace.annotations.formats.layer import PIXELS, Layer, RawLabels, polygon_from
+from rooftrace.annotations.formats.layer import PIXELS, Layer, RawLabels
 from rooftrace.engine.errors import RooftraceError
 from rooftrace.engine.frames import apply
+from rooftrace.engine.geometry import polygons_of
 from rooftrace.engine.imagery.geotiff import blocks, create_geotiff
 from rooftrace.engine.imagery.raster import georeference_of, open_dataset
 from rooftrace.engine.imagery.scene import Scene
@@ -35,11 +36,10 @@ def read(path: Path, scene: Scene) -> RawLabels:
             )
         regions = _regions(dataset, path.name)
     transform = place.transform if place else Affine.scale(*scale)
-    labels = RawLabels(place.crs if place else PIXELS)
-    for shape, _ in features.shapes(regions, regions > 0):
-        outline = polygon_from(shape["coordinates"]).simplify(0.9)
-        labels.add(shapely.transform(outline, lambda points: apply(transform, points)))
-    return labels
+    traced = [shape["coordinates"] for shape, _ in features.shapes(regions, regions > 0)]
+    outlines = shapely.simplify(polygons_of(traced), 0.9)
+    placed = shapely.transform(outlines, lambda points: apply(transform, points))
+    return RawLabels(place.crs if place else PIXELS, placed)
 
 
 def _regions(dataset: DatasetReader, name: str) -> np.ndarray:

@@ -1,6 +1,7 @@
 """DOTA and YOLO-OBB: text files with one quad a line."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ _MOST_YOLO_VALUE = 2
 def read(path: Path, scene: Scene) -> RawLabels:
     rows = []
     for number, line in enumerate(path.read_text("utf-8-sig").splitlines(), start=1):
-        words = [word for word in re.split(r"[\s,;]+", line) if word]
+        words = line.replace(",", " ").replace(";", " ").split()
         if words and not _HEADER.match(line.strip()):
             try:
                 rows.append(_quad(words, scene))
@@ -29,13 +30,9 @@ def read(path: Path, scene: Scene) -> RawLabels:
                     "nor YOLO-OBB (a class and eight values from 0 to 1). Mend or remove it."
                 ) from error
     wanted = building_classes((kind for kind, _ in rows), path.name)
-    labels = RawLabels(PIXELS)
-    for kind, corners in rows:
-        if kind in wanted:
-            labels.add(shapely.Polygon(corners))
-        else:
-            labels.skipped["another class"] += 1
-    return labels
+    quads = np.reshape([corners for kind, corners in rows if kind in wanted], (-1, 4, 2))
+    skipped = Counter({"another class": len(rows) - len(quads)})
+    return RawLabels(PIXELS, shapely.polygons(quads), skipped=skipped)
 
 
 def _quad(words: list[str], scene: Scene) -> tuple[str, np.ndarray]:

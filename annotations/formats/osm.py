@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import quoteattr
 
+import numpy as np
 import requests
 import shapely
 
-from rooftrace.annotations.formats.layer import Layer, RawLabels, polygon_from
+from rooftrace.annotations.formats.layer import Layer, RawLabels
 from rooftrace.engine.errors import RooftraceError
 from rooftrace.engine.files import write_atomically
 from rooftrace.engine.frames import LONLAT
@@ -48,12 +49,13 @@ class Overpass:
         with self._lock:
             if not cached.exists() or time.time() - cached.stat().st_mtime > _CACHE_SECONDS:
                 write_atomically(cached, json.dumps(self._ask(query)).encode())
-        labels = RawLabels(LONLAT)
+        shapes, tags = [], []
         for element in json.loads(cached.read_bytes()):
-            tags = element.get("tags", {}) | {"osm_id": f"{element['type']}/{element['id']}"}
             if (shape := _shape(element)) is None or footprint.intersects(shape):
-                labels.add(shape, tags)
-        return labels
+                identity = {"osm_id": f"{element['type']}/{element['id']}"}
+                shapes.append(shape)
+                tags.append(element.get("tags", {}) | identity)
+        return RawLabels(LONLAT, np.fromiter(shapes, object), tags)
 
     def _ask(self, query: str) -> list[dict[str, Any]]:
         if time.monotonic() < self._not_before:
@@ -84,7 +86,7 @@ class Overpass:
 def _shape(element: dict[str, Any]) -> shapely.Geometry | None:
     if element["type"] == "way":
         points = _points(element)
-        return polygon_from([points]) if points[:1] == points[-1:] else None
+        return shapely.Polygon(points) if len(points) > 2 and points[0] == points[-1] else None
     members = [
         each for each in element.get("members", []) if each.get("role") in ("outer", "inner")
     ]

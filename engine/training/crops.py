@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -20,7 +19,6 @@ from rooftrace.engine.training.recipe import Recipe
 
 _LEAST_PIECE_PIXELS = 20
 _PICTURES_IN_MEMORY = 1500
-_PASTE_RIM = 4
 
 
 @dataclass(frozen=True)
@@ -48,25 +46,12 @@ def prepare(sample: Sample, gsd: float) -> Ground:
     return Ground(resize(sample.pixels(), width, height), shapes[1:], quads, known)
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Crop:
     pixels: np.ndarray
     known: np.ndarray
     outlines: np.ndarray
     quads: np.ndarray
-
-    def paste_roofs(self, donor: "_Crop") -> None:
-        """Take over the donor's roofs, each with a rim of ground, where they meet none of ours."""
-        rims = shapely.buffer(donor.outlines, _PASTE_RIM, quad_segs=2)
-        free = np.ones(len(rims), dtype=bool)
-        free[shapely.STRtree(self.outlines).query(rims, "intersects")[0]] = False
-        mask = np.zeros_like(self.known)
-        rasterise.fill(mask, rims[free], 1)
-        weight = cv2.blur(mask.astype(np.float32), (3, 3))
-        self.pixels = cv2.blendLinear(donor.pixels, self.pixels, weight, 1 - weight)
-        self.known = np.where(mask, donor.known, self.known)
-        self.outlines = np.concatenate([self.outlines, donor.outlines[free]])
-        self.quads = np.concatenate([self.quads, donor.quads[free]])
 
 
 class CropSampler:
@@ -78,9 +63,6 @@ class CropSampler:
 
     def batch(self, count: int, side: int) -> Batch:
         crops = [self._crop(side) for _ in range(count)]
-        for crop, donor in pairwise(crops):
-            if self.rng.random() < self.recipe.paste:
-                crop.paste_roofs(donor)
         maps = np.zeros((count, 2, side, side), np.uint8)
         for crop, (building, border) in zip(crops, maps, strict=True):
             rasterise.fill(building, crop.outlines, 1)
@@ -93,7 +75,7 @@ class CropSampler:
             [torch.from_numpy(_visible_quads(c.quads, c.outlines, side)).float() for c in crops],
         )
 
-    def _crop(self, side: int) -> "_Crop":
+    def _crop(self, side: int) -> _Crop:
         ground = self.ground(self.rng.choice(len(self.samples), p=self.chances))
         linear, offset = self._placement(ground, side)
         # OpenCV counts from pixel centres.

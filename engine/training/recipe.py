@@ -16,8 +16,6 @@ class Recipe:
     freeze_statistics: bool = False
     #: The share of the backbone's weight tensors, counted from the input, that stay as they are.
     frozen_backbone: float = 0.0
-    #: The chance that a crop gets roofs pasted in from another.
-    paste: float = 0.0
     #: The share of the starting weights mixed back into the result.
     parent_share: float = 0.0
 
