@@ -96,6 +96,11 @@ class Predictions:
         path = self._path(record, version)
         return self._read(path) if path.exists() else None
 
+    def store(
+        self, record: SceneRecord, version: Version, found: Buildings, seconds: float
+    ) -> None:
+        _write_prediction(self._path(record, version), found, seconds)
+
     def start(self, record: SceneRecord, version: Version, device: str, again: bool = False) -> Run:
         """The run that makes this prediction. One that failed or was stopped waits for `again`."""
         path = self._path(record, version)
@@ -193,7 +198,7 @@ class Predictions:
                 started = time.perf_counter()
                 found = sweep.run(take_turns)
                 seconds = (time.perf_counter() - started - waited) / (left or 1)
-            write_atomically(path, np.float64(seconds).tobytes() + found.to_bytes())
+            _write_prediction(path, found, seconds)
             run.sweep = None
         except RooftraceError as error:
             run.error = str(error)
@@ -205,6 +210,10 @@ class Predictions:
 
 
 _NOTHING = Prediction("none", Buildings.of(), None)
+
+
+def _write_prediction(path: Path, found: Buildings, seconds: float) -> None:
+    write_atomically(path, np.float64(seconds).tobytes() + found.to_bytes())
 
 
 def _read_prediction(path: Path) -> Prediction:

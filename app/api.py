@@ -92,7 +92,7 @@ def detect(
 
     if estimated := not scene.scale_known:
         scene = scene.at_gsd(estimate_gsd(load_detector(SHIPPED["tqr"], device), scene))
-    name = f"{scene.fingerprint}-{weights_key(weights)}.db"
+    name = f"{scene.identity}-{weights_key(weights)}.db"
     journal = platformdirs.user_cache_path("rooftrace") / "unfinished" / name
     least = detector.model.config.threshold if threshold is None else threshold
     sweep = Sweep(detector, scene, journal, least=least)

@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 from rooftrace.app import api
+from rooftrace.engine.models.catalogue import read_card
 from tests.harness import ROOFTRACE
 
 
@@ -24,10 +25,8 @@ def run(corpus: Path, model: str, folder: Path) -> None:
     for place in sorted((corpus / "adapt").iterdir()):
         child, started = folder / f"{model}-{place.name}.safetensors", time.perf_counter()
         command = [*ROOFTRACE, "train", place, "--model", model, "--minutes", "2", "--out", child]
-        steps = subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()[
-            -2
-        ]
-        seconds = time.perf_counter() - started
+        subprocess.run(command, check=True, capture_output=True)
+        seconds, steps = time.perf_counter() - started, read_card(child).history["steps"]
         before, after = (building_f1(corpus / "unseen" / place.name, m) for m in (model, child))
         print(
             f"{model} {place.name}: {before:.3f} → {after:.3f} ({after - before:+.3f}) in "

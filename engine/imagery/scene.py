@@ -87,6 +87,11 @@ class Scene:
         return _digest(self.pixels_key, self.pixel_size)
 
     @property
+    def identity(self) -> str:
+        """The fingerprint, for use among files from anywhere: two folders may hold lookalikes."""
+        return _digest(self.fingerprint, [str(path.resolve()) for path in self.paths])
+
+    @property
     def crs_name(self) -> str | None:
         return CRS(self.georeference.crs).name if self.georeference else None
 

@@ -51,10 +51,9 @@ def parse_place(text: str) -> tuple[float, float]:
     )
     if not match or abs(float(match[1])) > 85 or abs(float(match[3])) > 180:
         raise RooftraceError("Write latitude, then longitude, in decimal degrees: 27.633, 85.522.")
-    latitude, longitude = float(match[1]), float(match[3])
-    return -abs(longitude) if match[4] == "W" else longitude, -abs(latitude) if match[
-        2
-    ] == "S" else latitude
+    latitude = -abs(float(match[1])) if match[2] == "S" else float(match[1])
+    longitude = -abs(float(match[3])) if match[4] == "W" else float(match[3])
+    return longitude, latitude
 
 
 def open_services(area: Area) -> list[Source]:
