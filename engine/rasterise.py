@@ -50,7 +50,8 @@ def rgb(colour: str) -> tuple[int, ...]:
 
 def trace(masks: Iterable[tuple[np.ndarray, tuple[int, int]]]) -> np.ndarray:
     """The simplified outline, holes kept, of each boolean mask with its corner at x, y."""
-    rings, owners, counts = [], [], []
+    rings: list[np.ndarray] = []
+    owners, counts = [], []
     for mask, corner in masks:
         # Doubling the mask puts the traced pixel centres a quarter pixel from the true boundary.
         doubled = mask.view(np.uint8).repeat(2, axis=0).repeat(2, axis=1)

@@ -17,7 +17,8 @@ def read(path: Path) -> RawLabels:
     )
     if not root.tag.endswith("kml"):
         raise ValueError("it is XML, but not KML")
-    shapes, tags, skipped = [], [], Counter[str]()
+    shapes: list[list[list[list[str]]]] = []
+    tags, skipped = [], Counter[str]()
     for placemark in root.iterfind(".//{*}Placemark"):
         if polygons := placemark.findall(".//{*}Polygon"):
             shapes += map(_rings, polygons)

@@ -91,7 +91,8 @@ def take_gestures(desk: Desk, scene_id: str) -> None:
 def show_sketch(desk: Desk, cell: int, tool: str) -> None:
     left, top, right, bottom = desk.grid.bounds(cell)
     pixel_size = np.array(desk.scene.pixel_size)
-    step = ((right - left, bottom - top) * pixel_size).max() * (1 + 2 * _MARGIN) / SIDE / pixel_size
+    metres = (np.array([right - left, bottom - top]) * pixel_size).max()
+    step = metres * (1 + 2 * _MARGIN) / SIDE / pixel_size
     origin = np.array([left + right, top + bottom]) / 2 - step * SIDE / 2
     canvas: _Canvas = st.session_state["sketch"]
     if canvas.view and (canvas.view.cell, canvas.view.tool) != (cell, tool):
