@@ -26,6 +26,8 @@ from rooftrace.engine.models.catalogue import SHIPPED
 from rooftrace.engine.models.unet import UNet
 from rooftrace.engine.training import worker
 from rooftrace.engine.training.crops import prepare
+from rooftrace.engine.training.recipe import FINE_TUNE
+from rooftrace.engine.training.run import train_model
 from tests.harness import wait_until
 
 
@@ -111,6 +113,19 @@ def test_a_quarter_labelled_scene_does_not_unlearn_the_other_roofs(tmp_path, mod
     found = api.detect(scene.paths, tmp_path / "child.safetensors").buildings
     rest = compare(found.outlines, outlines, scene.frame, 0.09, scene.frame - quarter)
     assert rest.buildings.recall > 0.95
+
+
+@pytest.mark.parametrize(("side", "refitted"), [(900, True), (200, False)])
+def test_the_threshold_is_refitted_only_on_enough_complete_truth(tmp_path, side, refitted):
+    outlines = write_town(tmp_path / "town.tif", 900, 900, seed=3)
+    items = [Item(str(number), Status.DRAWN, each) for number, each in enumerate(outlines)]
+    items.append(Item("cell", Status.DONE, shapely.box(0, 0, side, side)))
+    labels, scene = Labels(1, {item.id: item for item in items}), open_scene(tmp_path / "town.tif")
+    write_snapshot(scene, labels, 0.3, tmp_path / "train", tmp_path / "check")
+    parent = checkpoint.load_model(SHIPPED["unet"])
+    parent.config = replace(parent.config, threshold=0.99)
+    child, _ = train_model(parent, read_dataset(tmp_path / "train"), FINE_TUNE, 0.001, id)
+    assert (child.config.threshold < 0.99) == refitted
 
 
 def test_retrain_adds_a_version_whose_predictions_are_its_own(rooftrace, workspace, record):

@@ -23,5 +23,11 @@ class Recipe:
 # Large crops now and then show whole sheds, and the wide context that detection windows have.
 FRESH = Recipe(1.5e-3, 0.4, 1.0, ((8, 192), (8, 192), (4, 320)))
 FINE_TUNE = Recipe(
-    4e-4, 0.4, 0.5, ((4, 192), (4, 192), (2, 288)), weight_decay=0.0, freeze_statistics=True
+    4e-4,
+    0.4,
+    0.5,
+    ((4, 192), (4, 192), (2, 288)),
+    weight_decay=0.0,
+    freeze_statistics=True,
+    parent_share=0.25,
 )

@@ -9,8 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rooftrace.engine.dataset import Sample, split_by_ground
 from rooftrace.engine.detection.detector import Detector
+from rooftrace.engine.evaluation.matching import mostly_within
 from rooftrace.engine.evaluation.scoring import best_threshold, detect_samples, figures
 from rooftrace.engine.models.base import BuildingModel
 from rooftrace.engine.training.loop import Progress, Trainer, blend
@@ -19,6 +22,7 @@ from rooftrace.engine.training.recipe import Recipe
 VALIDATION_SHARE = 0.1
 # With fewer buildings, a tenth of them is too few to choose by and too many to do without.
 _LEAST_BUILDINGS_TO_VALIDATE = 2000
+_LEAST_BUILDINGS_TO_REFIT, _MOST_M2_TO_REFIT = 40, 400_000
 
 
 def train_model(
@@ -47,8 +51,22 @@ def train_model(
     trained = trainer.run(training, on_progress, save_state)
     blend(trained, parent, recipe.parent_share)
     history = {"buildings": buildings, "recipe": asdict(recipe), **asdict(trainer.progress)}
-    if validation:
-        findings = detect_samples(Detector(trained), validation)
+    ground = validation or _ground_to_refit_on(training)
+    findings = detect_samples(Detector(trained), ground)
+    if sum(map(_judged_buildings, ground)) >= _LEAST_BUILDINGS_TO_REFIT:
         trained.config = replace(trained.config, threshold=best_threshold(findings))
+    if validation:
         history["validation"] = figures(findings, trained.config.threshold)
     return trained, history
+
+
+def _ground_to_refit_on(samples: list[Sample]) -> list[Sample]:
+    """Fully labelled training ground, as much as takes a few seconds to look through."""
+    judged = [sample for sample in samples if sample.complete.area > 0]
+    judged = [judged[index] for index in np.random.default_rng(0).permutation(len(judged))]
+    areas = np.cumsum([sample.frame.area * sample.gsd**2 for sample in judged])
+    return judged[: np.searchsorted(areas, _MOST_M2_TO_REFIT) + 1]
+
+
+def _judged_buildings(sample: Sample) -> int:
+    return int(mostly_within(sample.outlines, sample.complete).sum())
