@@ -3,7 +3,7 @@
 import streamlit as st
 
 
-def show_curves(curve: list[dict[str, float]], height: int) -> None:
+def show_curves(curve: list[dict[str, float]], height: int, legend_columns: int = 5) -> None:
     """The joint loss and its parts over time."""
     if len(curve) < 2:
         return
@@ -18,7 +18,7 @@ def show_curves(curve: list[dict[str, float]], height: int) -> None:
             alt.X("seconds:Q", title=None).axis(labelExpr="datum.label + ' s'", tickCount=4),
             alt.Y("loss:Q", title=None),
             alt.Color("part:N", sort=parts, title=None).legend(
-                orient="bottom", offset=2, columns=3, labelFontSize=11
+                orient="bottom", offset=2, columns=legend_columns, labelFontSize=11
             ),
         )
     )

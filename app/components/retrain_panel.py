@@ -29,7 +29,14 @@ def _show_form() -> None:
     parent = session.pick_version("Model", "retrain-model", "tqr")
     records = {record.name: record for record in opened.scenes.all()}
     names = st.multiselect("Scenes", records, placeholder="All with labels")
-    minutes = st.select_slider("Time budget", _BUDGETS, 2, format_func=_BUDGETS.__getitem__)
+    minutes = st.select_slider(
+        "Time budget",
+        _BUDGETS,
+        2,
+        format_func=_BUDGETS.__getitem__,
+        key="budget",
+        persist_state="session",
+    )
     if st.button(
         "Start retraining", icon=":material/model_training:", width="stretch", disabled=not records
     ):
@@ -53,7 +60,7 @@ def _show_progress(job: Job) -> None:
         "checking": "Checking against the parent…",
     }
     st.progress(status.share, "Cancelling…" if job.cancelled else doing[status.state])
-    show_curves(status.curve, height=220)
+    show_curves(status.curve, height=250, legend_columns=2)
     st.button("Cancel", on_click=job.cancel, disabled=job.cancelled, width="stretch")
 
 

@@ -79,7 +79,7 @@ def show() -> None:
         with column:
             _show_figures(pane, scored, look.per_pixel)
             _show_downloads(record, version, pane, look, side)
-    _show_footnote(record, scene, labels)
+    _show_footnote(record, scene, labels, versions)
     offer_shift(record)
 
 
@@ -204,17 +204,24 @@ def _show_downloads(
             )
 
 
-def _show_footnote(record: SceneRecord, scene: Scene, labels: Labels) -> None:
+def _show_footnote(
+    record: SceneRecord, scene: Scene, labels: Labels, versions: tuple[Version, ...]
+) -> None:
     if labels.complete.is_empty:
         note = (
             "No area is fully labelled yet, so nothing is scored. Finish a cell or import labels."
         )
     else:
+        share = labels.complete.area / scene.frame.area
+        part = "whole scene, which" if share > 0.995 else f"{share:.0%} of the scene that"
         note = (
-            f"Scored on the {labels.complete.area / scene.frame.area:.0%} of the scene "
-            "that is fully labelled. "
+            f"Scored on the {part} is fully labelled. "
             f"{labels.accepted_share:.0%} of the truth is accepted model output"
             + (", which flatters that model." if labels.accepted_share else ".")
         )
+        for version in dict.fromkeys(versions):
+            if record.name in version.card.history.get("scenes", ()):
+                name = session.plain(version.name)
+                note += f" {name} learnt from this scene, so its held-out check is the fair figure."
     hint = "Click a red, yellow or pink shape to open it in the editor."
     st.caption(f"{note} {hint}  \n{scene_facts.describe(record)}")

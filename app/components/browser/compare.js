@@ -77,9 +77,14 @@ export class Compare {
     const area = shapeOf(complete);
     painter.shapes([area], { colour: "#fff", width: 1, dashed: true });
     if (perPixel && complete.length) this.paintPixels(painter, pane, area);
-    for (const letter of perPixel ? [PLAIN, DISPUTED] : [FN, PLAIN, DISPUTED, TP, FP]) {
-      painter.shapes(pane.groups[letter], { colour: palette[letter], opacity: letter === PLAIN ? 0 : opacity });
+    const letters = perPixel ? [PLAIN, DISPUTED] : [FN, PLAIN, DISPUTED, TP, FP];
+    // Opaque first, or red over yellow would blend into a colour that the legend lacks.
+    const fills = painter.scratch();
+    for (const letter of letters.filter((each) => each !== PLAIN)) {
+      fills.shapes(pane.groups[letter], { colour: palette[letter], opacity: 1, width: 0 });
     }
+    painter.combine(fills, "source-over", opacity);
+    for (const letter of letters) painter.shapes(pane.groups[letter], { colour: palette[letter] });
   }
 
   paintPixels(painter, { groups, truth }, area) {
