@@ -21,6 +21,7 @@ from rooftrace.app.terminal import (
     tell,
 )
 from rooftrace.engine.errors import RooftraceError
+from rooftrace.engine.memory import reuse_freed_memory
 
 commands = typer.Typer(
     help="Map buildings in aerial and satellite imagery. With no command, opens the app.",
@@ -202,6 +203,7 @@ commands.add_typer(workspace_commands.commands)
 
 
 def main() -> None:
+    reuse_freed_memory()
     try:
         commands()
     except (RooftraceError, OSError) as error:

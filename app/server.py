@@ -13,6 +13,7 @@ from rooftrace.app.guard import LoopbackOnly
 from rooftrace.app.routes import ROUTES, explain
 from rooftrace.app.served import workspace
 from rooftrace.engine.errors import RooftraceError
+from rooftrace.engine.memory import reuse_freed_memory
 from rooftrace.engine.models.catalogue import SHIPPED
 
 
@@ -39,6 +40,7 @@ async def _lifespan(_: st.App) -> AsyncIterator[None]:
     yield
 
 
+reuse_freed_memory()
 app = st.App(
     _show_app,
     routes=ROUTES,

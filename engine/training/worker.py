@@ -10,6 +10,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from rooftrace.engine.errors import RooftraceError
+from rooftrace.engine.memory import reuse_freed_memory
 from rooftrace.engine.training.job import Job, Status
 
 _REPORT_EVERY_SECONDS = 0.5
@@ -94,4 +95,5 @@ def _retrain(job: Job) -> Status:
 if __name__ == "__main__":
     if hasattr(os, "nice"):
         os.nice(5)  # The app comes first.
+    reuse_freed_memory()
     work(Job(Path(sys.argv[1])))
