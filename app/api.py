@@ -126,6 +126,7 @@ def train(
     minutes: float,
     out: PathIn,
     fresh: bool = False,
+    general: bool = False,
     backbone: str | None = None,
     gsd: float | None = None,
     compile: bool = False,
@@ -135,6 +136,7 @@ def train(
 ) -> dict[str, Any]:
     """Fine-tune `model`, or with `fresh` train its like from ImageNet weights. Returns the history.
 
+    `general` goes on with a fresh model's recipe, for many places and hours.
     A run that is stopped resumes when it is called again with the same arguments.
     """
     out = Path(out)
@@ -149,7 +151,7 @@ def train(
     start = find_model(model, workspace)
     from rooftrace.engine.device import choose_device
     from rooftrace.engine.models.checkpoint import build_model, load_model, save_model
-    from rooftrace.engine.training.recipe import FINE_TUNE, FRESH
+    from rooftrace.engine.training.recipe import FINE_TUNE, GENERAL
     from rooftrace.engine.training.run import train_model
 
     if fresh:
@@ -160,11 +162,12 @@ def train(
     else:
         network = load_model(start)
     state = out.with_name(out.name + ".resume")
-    recipe = FRESH if fresh else FINE_TUNE
+    recipe = GENERAL if fresh or general else FINE_TUNE
     trained, history = train_model(
         network.to(choose_device(device)), samples, recipe, minutes, on_progress, state, compile
     )
     history["parent"] = None if fresh else Path(model).stem
+    history["earlier_runs"] = [] if fresh else read_card(start).runs
     save_model(trained, out, history)
     state.unlink(missing_ok=True)
     return history

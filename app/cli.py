@@ -168,6 +168,9 @@ def train(
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Start from the ImageNet backbone.")
     ] = False,
+    general: Annotated[
+        bool, typer.Option("--general", help="Go on training for many places, not adapting to one.")
+    ] = False,
     backbone: Annotated[str | None, typer.Option(help="With --fresh: a timm model's name.")] = None,
     gsd: GsdOption = None,
     compile: Annotated[
@@ -187,6 +190,7 @@ def train(
             minutes=minutes,
             out=out,
             fresh=fresh,
+            general=general,
             backbone=backbone,
             gsd=gsd,
             compile=compile,

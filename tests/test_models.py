@@ -18,7 +18,7 @@ from rooftrace.engine.models.catalogue import SHIPPED
 from rooftrace.engine.models.checkpoint import load_model, save_model
 from rooftrace.engine.models.unet import split_mask
 from rooftrace.engine.training.crops import CropSampler
-from rooftrace.engine.training.recipe import FRESH
+from rooftrace.engine.training.recipe import GENERAL
 from tests.strategies import iou, quads, rectangles
 
 
@@ -71,7 +71,7 @@ def gradient_on_trunk_output(model, batch):
 
 
 def test_bare_ground_teaches_only_where_it_is_known(detector, dataset):
-    batch = CropSampler(read_dataset(dataset), 0.3, FRESH, 0).batch(2, 128)
+    batch = CropSampler(read_dataset(dataset), 0.3, GENERAL, 0).batch(2, 128)
     bare = replace(batch, maps=batch.maps * 0, quads=[each[:0] for each in batch.quads])
     assert gradient_on_trunk_output(detector.model, bare).sum() > 0
     assert gradient_on_trunk_output(detector.model, replace(bare, known=bare.known * 0)).sum() == 0
@@ -79,7 +79,7 @@ def test_bare_ground_teaches_only_where_it_is_known(detector, dataset):
 
 def test_the_joint_loss_reaches_every_stage(dataset):
     model = load_model(SHIPPED["tqr"])
-    batch = CropSampler(read_dataset(dataset), 0.3, FRESH, 0).batch(2, 128)
+    batch = CropSampler(read_dataset(dataset), 0.3, GENERAL, 0).batch(2, 128)
     sum(model.losses(model.trunk(batch.images), batch).values()).backward()
     assert all(parameter.grad.any() for parameter in model.parameters())
 

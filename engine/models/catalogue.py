@@ -25,6 +25,12 @@ class Card:
     #: How the weights came to be: data, settings, loss curves and figures.
     history: dict[str, Any]
 
+    @property
+    def runs(self) -> list[dict[str, float]]:
+        """The `seconds` and `steps` of each training run behind these weights, oldest first."""
+        latest = {key: self.history.get(key, 0) for key in ("seconds", "steps")}
+        return [*self.history.get("earlier_runs", []), latest]
+
 
 def read_card(path: Path) -> Card:
     return _read_card(path, path.exists() and path.stat().st_mtime_ns)

@@ -21,7 +21,7 @@ class Recipe:
 
 
 # Large crops now and then show whole sheds, and the wide context that detection windows have.
-FRESH = Recipe(1.5e-3, 0.4, 1.0, ((8, 192), (8, 192), (4, 320)))
+GENERAL = Recipe(1.5e-3, 0.4, 1.0, ((8, 192), (8, 192), (4, 320)))
 FINE_TUNE = Recipe(
     4e-4,
     0.4,
