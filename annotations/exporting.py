@@ -1,5 +1,7 @@
 """Gathering the buildings to export."""
 
+from dataclasses import replace
+
 import numpy as np
 import shapely
 
@@ -9,8 +11,10 @@ from rooftrace.annotations.formats.osm import Overpass
 from rooftrace.annotations.importing import place_labels
 from rooftrace.annotations.labels import Item, Status, outlines_of
 from rooftrace.engine.buildings import Buildings
-from rooftrace.engine.geometry import overlaps
+from rooftrace.engine.geometry import overlaps, square_up
 from rooftrace.engine.imagery.scene import Scene
+
+_WAVE_METRES = 0.6
 
 
 def layer_of_found(scene: Scene, found: Buildings, credit: str = "") -> Layer:
@@ -28,6 +32,16 @@ def layer_of_labels(desk: Desk, credit: str, with_suggestions: bool) -> Layer:
     origins = np.array([item.status.value for item in items], dtype=object)
     tags = np.array([item.tags for item in items], dtype=object)
     return Layer(desk.scene, outlines_of(items), scores, origins, tags, credit)
+
+
+def squared_up(layer: Layer) -> Layer:
+    """With right angles on the ground for the shapes that no person has judged."""
+    size, own = np.array(layer.scene.pixel_size), layer.origins == Status.SUGGESTED.value
+    # A mask's outline is wavy, and each wave would become a step.
+    smooth = shapely.simplify(shapely.transform(layer.outlines[own], size.__mul__), _WAVE_METRES)
+    outlines = layer.outlines.copy()
+    outlines[own] = shapely.transform(list(map(square_up, smooth)), size.__rtruediv__)
+    return replace(layer, outlines=outlines)
 
 
 def without_mapped(layer: Layer, overpass: Overpass) -> Layer:

@@ -36,18 +36,19 @@ if TYPE_CHECKING:
 _loading = threading.Lock()
 
 
-def load_detector(path: Path, device: str = "auto") -> Detector:
+def load_detector(path: Path, device: str = "auto", thorough: bool = False) -> Detector:
     with _loading:
-        return _load_detector(path, weights_key(path), device)
+        return _load_detector(path, weights_key(path), device, thorough)
 
 
 @lru_cache(6)
-def _load_detector(path: Path, key: str, device: str) -> Detector:
+def _load_detector(path: Path, key: str, device: str, thorough: bool) -> Detector:
     from rooftrace.engine.detection.detector import Detector
+    from rooftrace.engine.detection.thorough import ThoroughDetector
     from rooftrace.engine.device import choose_device
     from rooftrace.engine.models.checkpoint import load_model
 
-    return Detector(load_model(path, choose_device(device)))
+    return (ThoroughDetector if thorough else Detector)(load_model(path, choose_device(device)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ from rooftrace.engine.errors import RooftraceError
 from rooftrace.engine.files import replacing
 from rooftrace.engine.imagery.display import Display
 from rooftrace.engine.imagery.raster import Bands
-from rooftrace.engine.imagery.scene import SIDECAR_SUFFIXES, Scene, open_scene
+from rooftrace.engine.imagery.scene import Scene, open_scene, sidecars_of
 
 _SCENES_KEPT_OPEN = 8
 
@@ -46,8 +46,9 @@ def _frozen(value: Any) -> Any:
 
 
 class SceneShelf:
-    def __init__(self, root: Path, database: Database) -> None:
-        self._root, self._database = root, database
+    def __init__(self, root: Path, database: Database, fence: list[Path] | None = None) -> None:
+        """With a `fence`, no file is read outside the workspace and those folders."""
+        self._root, self._database, self._fence = root, database, fence
         self._open = lru_cache(_SCENES_KEPT_OPEN)(self._open_files)
         self._display = lru_cache(_SCENES_KEPT_OPEN)(lambda scene, path, _: Display.of(scene, path))
         self.log = lru_cache(_SCENES_KEPT_OPEN)(lambda scene_id: EditLog(database, scene_id))
@@ -101,6 +102,7 @@ class SceneShelf:
 
     def add_in_place(self, paths: Sequence[Path]) -> SceneRecord:
         resolved = sorted(path.resolve() for path in paths)
+        self._check_fence(resolved)
         scene_id = hashlib.sha256(repr([str(path) for path in resolved]).encode()).hexdigest()[:16]
         return self._insert(_record(scene_id, open_scene(resolved), tuple(map(str, resolved))))
 
@@ -108,13 +110,7 @@ class SceneShelf:
         self, images: Sequence[Path], name: str = "", credit: str = "", generated: bool = False
     ) -> SceneRecord:
         """Make one scene of `images`, copied into the workspace with their world files."""
-        stems = tuple(f"{image.stem}." for image in images)
-        sidecars = [
-            file
-            for file in images[0].parent.iterdir()
-            if file.suffix.lower() in SIDECAR_SUFFIXES and file.name.startswith(stems)
-        ]
-        files = sorted([*images, *sidecars])
+        files = sorted([*images, *sidecars_of(images)])
         digest = hashlib.sha256()
         for path in files:
             with path.open("rb") as file:
@@ -136,11 +132,19 @@ class SceneShelf:
     def update(self, record: SceneRecord) -> SceneRecord:
         """Store new reading settings, if the scene opens with them."""
         self.open(record)
+        self.store(record)
+        return record
+
+    def store(self, record: SceneRecord) -> None:
         with self._database.writing() as connection:
             connection.execute(
                 "UPDATE scenes SET facts = ? WHERE id = ?", (_facts(record), record.id)
             )
-        return record
+
+    def may_read(self, path: Path) -> bool:
+        if self._fence is None:
+            return True
+        return any(map(path.resolve().is_relative_to, [self._root, *self._fence]))
 
     def remove(self, record: SceneRecord) -> None:
         """Remove a scene, its labels and the workspace's copy. Files opened in place stay."""
@@ -153,7 +157,18 @@ class SceneShelf:
     def _open_files(
         self, paths: tuple[Path, ...], gsd: float | None, bands: Bands | None, changed: object
     ) -> Scene:
+        self._check_fence(paths)
         return open_scene(paths, gsd, bands)
+
+    def _check_fence(self, paths: Sequence[Path]) -> None:
+        if self._fence is None:
+            return
+        present = [path.resolve() for path in paths if path.exists()]
+        if not all(map(self.may_read, paths)) or not all(map(self.may_read, sidecars_of(present))):
+            raise RooftraceError(
+                f"{paths[0].name} lies outside this shared server's workspace and library. "
+                "Ask its operator to move it into the library."
+            )
 
     def _insert(self, record: SceneRecord) -> SceneRecord:
         with self._database.writing() as connection:

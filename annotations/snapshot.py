@@ -27,6 +27,7 @@ HELD_OUT_SHARE = 1 / 5
 _SQUARE_METRES = 45
 _SQUARE_PIXELS = 160
 _PIECE_PIXELS = 640
+_SCORING_GSD = 0.3
 _MOST_PIECES, _MOST_CHECKED_PIECES = 240, 40
 
 
@@ -68,6 +69,17 @@ def write_snapshot(scene: Scene, labels: Labels, gsd: float, training: Path, che
             to_check.append(_Piece(area.bounds, outlines, complete & held_out))
     _write(scene, to_check, gsd, check)
     return _write(scene, to_train, gsd, training)
+
+
+def write_truth(scene: Scene, labels: Labels, folder: Path, held_out: bool) -> bool:
+    """Write the fully labelled ground, or only its held-out part, and say if there is any."""
+    pieces = []
+    for area in _areas_with_truth(scene, labels, _SCORING_GSD):
+        complete = labels.complete & area
+        if (judged := complete & held_out_ground(scene, area) if held_out else complete).area > 0:
+            pieces.append(_Piece(area.bounds, labels.outlines[labels.index.query(area)], judged))
+    _write(scene, pieces, _SCORING_GSD, folder)
+    return bool(pieces)
 
 
 def _areas_with_truth(scene: Scene, labels: Labels, gsd: float) -> np.ndarray:

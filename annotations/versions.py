@@ -11,8 +11,7 @@ from rooftrace.annotations.database import Database, unused_name
 from rooftrace.engine.errors import RooftraceError
 from rooftrace.engine.files import replacing
 from rooftrace.engine.models.catalogue import SHIPPED, Card, read_card, weights_key
-
-FAMILY_NAMES = {"tqr": "TQR-Net", "unet": "U-net"}
+from rooftrace.engine.models.config import PRESETS
 
 
 @dataclass(frozen=True)
@@ -67,11 +66,16 @@ class VersionShelf:
     def get(self, name: str) -> Version:
         """By id, by name, or as `tqr@current`."""
         versions = self.all()
-        if name.endswith("@current") and (family := name.removesuffix("@current")) in SHIPPED:
+        family = name.removesuffix("@current")
+        if family != name and any(version.architecture == family for version in versions):
             return self.current(family)
         for version in versions:
             if name in (version.id, version.name):
                 return version
+        if name in PRESETS:
+            raise RooftraceError(
+                f"{name} has no trained weights. Make some with `rooftrace train --fresh`."
+            )
         known = ", ".join(version.name for version in versions)
         raise RooftraceError(f"There is no model '{name}'. Use {known} or a .safetensors file.")
 
@@ -106,7 +110,7 @@ class VersionShelf:
             with replacing(self._path(key)) as scratch:
                 shutil.copyfile(file, scratch)
             name = unused_name(
-                connection, "models", f"{name} (imported)" if name in SHIPPED else name
+                connection, "models", f"{name} (imported)" if name in PRESETS else name
             )
             added = datetime.now(UTC).isoformat(timespec="seconds")
             connection.execute(
@@ -123,7 +127,7 @@ class VersionShelf:
     def rename(self, version: Version, name: str) -> None:
         name = name.strip()
         taken = {other.name for other in self._listed() if other.id != version.id}
-        if not name or name in taken or name.endswith("@current"):
+        if not name or name in taken | set(PRESETS) or name.endswith("@current"):
             raise RooftraceError("Give a name that no other model has.")
         with self._database.writing() as connection:
             connection.execute("UPDATE models SET name = ? WHERE id = ?", (name, version.id))
@@ -151,5 +155,5 @@ class VersionShelf:
         query = "SELECT model FROM current_models WHERE architecture = ? ORDER BY position"
         with self._database.reading() as connection:
             keys = [key for (key,) in connection.execute(query, (architecture,))]
-        sound = {version.id for version in self.all()}
-        return [architecture, *(key for key in keys if key in sound)]
+        sound = [version.id for version in self.all() if version.architecture == architecture]
+        return sound[:1] + [key for key in keys if key in sound]

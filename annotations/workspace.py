@@ -14,6 +14,7 @@ from rooftrace.annotations.versions import VersionShelf
 from rooftrace.engine.errors import RooftraceError
 
 WORKSPACE_VARIABLE = "ROOFTRACE_WORKSPACE"
+DATABASE = "workspace.db"
 
 
 def workspace_root(given: Path | None = None) -> Path:
@@ -22,7 +23,7 @@ def workspace_root(given: Path | None = None) -> Path:
 
 
 class Workspace:
-    def __init__(self, root: Path | None = None) -> None:
+    def __init__(self, root: Path | None = None, fence: list[Path] | None = None) -> None:
         self.root = workspace_root(root)
         try:
             self.root.mkdir(parents=True, exist_ok=True)
@@ -32,8 +33,8 @@ class Workspace:
             ) from error
         self.downloads = self.root / "downloads"
         self.overpass = Overpass(self.downloads)
-        database = Database(self.root / "workspace.db")
-        self.scenes = SceneShelf(self.root, database)
+        database = Database(self.root / DATABASE)
+        self.scenes = SceneShelf(self.root, database, fence)
         self.versions = VersionShelf(self.root, database)
         self.predictions = Predictions(self.scenes, self.versions)
         self.retraining = Retraining(self.root / "runs", self.scenes, self.versions)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import platformdirs
 
-from rooftrace.annotations.exporting import layer_of_found
+from rooftrace.annotations.exporting import layer_of_found, squared_up
 from rooftrace.annotations.formats.registry import write_layer
 from rooftrace.annotations.predictions import load_detector
 from rooftrace.annotations.workspace import Workspace
@@ -22,6 +22,7 @@ from rooftrace.engine.errors import RooftraceError
 from rooftrace.engine.imagery.raster import Bands
 from rooftrace.engine.imagery.scene import Scene, open_scene
 from rooftrace.engine.models.catalogue import SHIPPED, read_card, weights_key
+from rooftrace.engine.models.config import PRESETS, ModelConfig
 
 if TYPE_CHECKING:
     from rooftrace.engine.training.loop import Progress
@@ -47,9 +48,10 @@ class Detection:
         """Shapely polygons in longitude and latitude, or in pixels with no georeference."""
         return layer_of_found(self.scene, self.buildings).placed()
 
-    def save(self, path: PathIn, format: str | None = None) -> None:
+    def save(self, path: PathIn, format: str | None = None, square: bool = False) -> None:
         """Write a file in the format that its suffix picks, or in the one named."""
-        write_layer(layer_of_found(self.scene, self.buildings), Path(path), format)
+        layer = layer_of_found(self.scene, self.buildings)
+        write_layer(squared_up(layer) if square else layer, Path(path), format)
 
 
 def find_model(model: PathIn, workspace: PathIn | None = None) -> Path:
@@ -72,6 +74,7 @@ def detect(
     gsd: float | None = None,
     bands: Bands | None = None,
     threshold: float | None = None,
+    thorough: bool = False,
     device: str = "auto",
     workspace: PathIn | None = None,
     cluster: Any = None,
@@ -84,7 +87,7 @@ def detect(
     weights = find_model(model, workspace)
     paths = [Path(image)] if isinstance(image, str | PathLike) else [Path(each) for each in image]
     scene = open_scene(paths, gsd, bands)
-    detector = load_detector(weights, device)
+    detector = load_detector(weights, device, thorough)
     # Only now, so that bad input is refused before the seconds that PyTorch takes to load.
     from rooftrace.engine.detection.cluster import look_on_cluster
     from rooftrace.engine.detection.scale import estimate_gsd
@@ -92,7 +95,7 @@ def detect(
 
     if estimated := not scene.scale_known:
         scene = scene.at_gsd(estimate_gsd(load_detector(SHIPPED["tqr"], device), scene))
-    name = f"{scene.identity}-{weights_key(weights)}.db"
+    name = f"{scene.identity}-{weights_key(weights)}{'-thorough' * thorough}.db"
     journal = platformdirs.user_cache_path("rooftrace") / "unfinished" / name
     least = detector.model.config.threshold if threshold is None else threshold
     sweep = Sweep(detector, scene, journal, least=least)
@@ -106,17 +109,18 @@ def evaluate(
     *,
     gsd: float | None = None,
     threshold: float | None = None,
+    thorough: bool = False,
+    area_types: dict[str, str] | None = None,
     device: str = "auto",
     workspace: PathIn | None = None,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> dict[str, Any]:
-    """Figures on a folder of COCO datasets: `places`, their `mean`, and the `threshold` used."""
-    samples = read_dataset(Path(dataset), gsd)
-    detector = load_detector(find_model(model, workspace), device)
-    from rooftrace.engine.evaluation.scoring import detect_samples, figures
+    """Figures on a folder of COCO datasets: `places`, their `mean` and `std`, and `areas`."""
+    samples, weights = read_dataset(Path(dataset), gsd), find_model(model, workspace)
+    from rooftrace.app.evaluating import assess
 
-    least = detector.model.config.threshold if threshold is None else threshold
-    return figures(detect_samples(detector, samples, on_progress), least)
+    options = (threshold, thorough, area_types)
+    return assess(str(model), weights, samples, device, on_progress, *options).assessment.figures
 
 
 def train(
@@ -128,6 +132,8 @@ def train(
     fresh: bool = False,
     general: bool = False,
     backbone: str | None = None,
+    width: int | None = None,
+    teacher: PathIn = "tqr",
     gsd: float | None = None,
     compile: bool = False,
     device: str = "auto",
@@ -139,35 +145,54 @@ def train(
     `general` goes on with a fresh model's recipe, for many places and hours.
     A run that is stopped resumes when it is called again with the same arguments.
     """
-    out = Path(out)
+    out, general = Path(out), general or fresh
     if not 0 < minutes < math.inf:
         raise RooftraceError("Give a number of minutes above zero.")
     if out.suffix != ".safetensors" or out.is_dir():
         raise RooftraceError(f"{out} must be a file name that ends in .safetensors.")
-    if backbone and not fresh:
-        raise RooftraceError("A backbone can be chosen only for a fresh model. Add --fresh.")
     folders = [datasets] if isinstance(datasets, str | PathLike) else datasets
     samples = [sample for folder in folders for sample in read_dataset(Path(folder), gsd)]
-    start = find_model(model, workspace)
+    config = _config_to_train(model, fresh, backbone, width, workspace)
     from rooftrace.engine.device import choose_device
     from rooftrace.engine.models.checkpoint import build_model, load_model, save_model
-    from rooftrace.engine.training.recipe import FINE_TUNE, GENERAL
+    from rooftrace.engine.training.distil import pupil_of
+    from rooftrace.engine.training.recipe import recipe_for
     from rooftrace.engine.training.run import train_model
 
+    processor, tutor = choose_device(device), None
+    lineage: dict[str, Any] = {}
+    if general and config.architecture == "tqr-fast":
+        tutor = load_model(find_model(teacher, workspace), processor)
+        if tutor.config.architecture != "tqr":
+            raise RooftraceError("The teacher must be tqr, or a version trained from it.")
+        lineage = {"parent": Path(teacher).stem}
     if fresh:
-        config = read_card(start).config
-        network = build_model(
-            replace(config, backbone=backbone or config.backbone), pretrained=True
-        )
+        network = pupil_of(tutor) if tutor else build_model(config, pretrained=True)
     else:
-        network = load_model(start)
+        start = find_model(model, workspace)
+        network, card = load_model(start), read_card(start)
+        # Going on is more of the same training; adapting makes a child.
+        more = {"parent": card.history.get("parent"), "earlier_runs": card.runs}
+        lineage = more if general else {"parent": Path(model).stem}
     state = out.with_name(out.name + ".resume")
-    recipe = GENERAL if fresh or general else FINE_TUNE
+    recipe = recipe_for(config.architecture, general)
     trained, history = train_model(
-        network.to(choose_device(device)), samples, recipe, minutes, on_progress, state, compile
+        network.to(processor), samples, recipe, minutes, on_progress, state, compile, tutor
     )
-    history["parent"] = None if fresh else Path(model).stem
-    history["earlier_runs"] = [] if fresh else read_card(start).runs
-    save_model(trained, out, history)
+    save_model(trained, out, history | lineage)
     state.unlink(missing_ok=True)
-    return history
+    return history | lineage
+
+
+def _config_to_train(
+    model: PathIn, fresh: bool, backbone: str | None, width: int | None, workspace: PathIn | None
+) -> ModelConfig:
+    preset = PRESETS.get(str(model)) if fresh else None
+    config = preset or read_card(find_model(model, workspace)).config
+    if (backbone or width) and not fresh:
+        raise RooftraceError(
+            "A backbone or width can be chosen only for a fresh model. Add --fresh."
+        )
+    if (backbone or width) and config.architecture == "tqr-fast":
+        raise RooftraceError("tqr-fast takes its backbone and width from its --teacher.")
+    return replace(config, backbone=backbone or config.backbone, width=width or config.width)

@@ -1,6 +1,5 @@
 """The command line. Each command imports what it needs, so that `--help` is instant."""
 
-import json
 import os
 import sys
 from contextlib import nullcontext
@@ -9,12 +8,14 @@ from typing import Annotated, Any
 
 import typer
 
-from rooftrace.app import workspace_commands
+from rooftrace.app import research_commands, workspace_commands
 from rooftrace.app.terminal import (
     DeviceOption,
     FormatOption,
     GsdOption,
     ModelOption,
+    SquareOption,
+    ThoroughOption,
     ThresholdOption,
     WorkspaceOption,
     progress_bar,
@@ -54,17 +55,33 @@ def default(
 
 @commands.command()
 def serve(
-    port: PortOption = None, library: LibraryOption = None, workspace: WorkspaceOption = None
+    port: PortOption = None,
+    library: LibraryOption = None,
+    workspace: WorkspaceOption = None,
+    host: Annotated[
+        str | None, typer.Option(help="Default: 127.0.0.1. Any other machine must log in.")
+    ] = None,
+    shared: Annotated[
+        bool, typer.Option("--shared", help="Require a login on loopback too, as behind a proxy.")
+    ] = False,
+    base_path: Annotated[
+        str | None, typer.Option(help="A proxy's sub-path, such as /rooftrace. Implies --shared.")
+    ] = None,
 ) -> None:
     """Open the app."""
     from streamlit.web import cli
 
     from rooftrace.annotations.workspace import WORKSPACE_VARIABLE, Workspace
+    from rooftrace.engine.web import SHARED_VARIABLE
 
     os.environ[WORKSPACE_VARIABLE] = str(Workspace(workspace).root)
     if library:
         os.environ["ROOFTRACE_LIBRARY"] = str(library.resolve())
-    flags = ["--server.port", str(port)] if port else []
+    if shared or base_path:
+        os.environ[SHARED_VARIABLE] = "1"
+    headless = "true" if shared or base_path or host else None
+    settings = {"port": port, "address": host, "baseUrlPath": base_path, "headless": headless}
+    flags = [f"--server.{name}={value}" for name, value in settings.items() if value]
     cli.main(["run", str(Path(__file__).with_name("server.py")), *flags], prog_name="streamlit")
 
 
@@ -78,6 +95,8 @@ def detect(
         tuple[int, int, int] | None, typer.Option(help="The red, green and blue bands, from 1.")
     ] = None,
     threshold: ThresholdOption = None,
+    thorough: ThoroughOption = False,
+    square: SquareOption = False,
     format: FormatOption = None,
     device: DeviceOption = "auto",
     scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler's address.")] = None,
@@ -100,11 +119,12 @@ def detect(
                         task.images,
                         weights,
                         gsd=task.gsd,
+                        thorough=thorough,
                         cluster=cluster,
                         on_progress=show,
                         **options,
                     )
-                found.save(task.out, format)
+                found.save(task.out, format, square)
             except (RooftraceError, OSError) as error:
                 failures.append(f"{task.images[0]}: {error}")
                 tell(failures[-1])
@@ -122,87 +142,7 @@ def _cluster(scheduler: str | None, workers: int | None) -> Any:
     return connect(scheduler, workers)
 
 
-@commands.command(context_settings={"allow_extra_args": True})
-def evaluate(
-    context: typer.Context,
-    dataset: Annotated[Path, typer.Argument(help="A folder with COCO annotations.json files.")],
-    model: Annotated[
-        list[str] | None, typer.Option(help="One or more models. Default: tqr and unet.")
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")] = False,
-    gsd: GsdOption = None,
-    threshold: ThresholdOption = None,
-    device: DeviceOption = "auto",
-    workspace: WorkspaceOption = None,
-) -> None:
-    """Score models on labelled imagery."""
-    from rooftrace.app import api
-
-    # In `--model tqr unet`, the parser leaves `unet` over.
-    names = [*(model or []), *context.args] or ["tqr", "unet"]
-    results = {}
-    for name, weights in [(name, api.find_model(name, workspace)) for name in names]:
-        with progress_bar(name) as show:
-            results[name] = api.evaluate(
-                dataset, weights, gsd=gsd, threshold=threshold, device=device, on_progress=show
-            )
-    typer.echo(json.dumps(results) if as_json else "\n\n".join(map(_table, results.items())))
-
-
-def _table(result: tuple[str, dict[str, Any]]) -> str:
-    name, figures = result
-    rows = [*figures["places"].items(), ("mean", figures["mean"])]
-    width = max(len(title) for title in (name, *dict(rows)))
-    lines = [name.ljust(width) + "".join(f"{key:>13}" for key in figures["mean"])]
-    for place, row in rows:
-        lines.append(place.ljust(width) + "".join(f"{row[key]:13.3f}" for key in figures["mean"]))
-    return "\n".join(lines)
-
-
-@commands.command()
-def train(
-    datasets: Annotated[list[Path], typer.Argument(metavar="DATASET...", help="COCO folders.")],
-    minutes: Annotated[float, typer.Option(help="How long to train.")],
-    out: Annotated[Path, typer.Option(help="The .safetensors file to write.")],
-    model: ModelOption = "tqr",
-    fresh: Annotated[
-        bool, typer.Option("--fresh", help="Start from the ImageNet backbone.")
-    ] = False,
-    general: Annotated[
-        bool, typer.Option("--general", help="Go on training for many places, not adapting to one.")
-    ] = False,
-    backbone: Annotated[str | None, typer.Option(help="With --fresh: a timm model's name.")] = None,
-    gsd: GsdOption = None,
-    compile: Annotated[
-        bool,
-        typer.Option("--compile", help="Faster steps after a slow start. Needs a C++ compiler."),
-    ] = False,
-    device: DeviceOption = "auto",
-    workspace: WorkspaceOption = None,
-) -> None:
-    """Train a model on labelled imagery. Repeat the command to resume a stopped run."""
-    from rooftrace.app import api
-
-    with progress_bar("Training") as show:
-        history = api.train(
-            datasets,
-            model,
-            minutes=minutes,
-            out=out,
-            fresh=fresh,
-            general=general,
-            backbone=backbone,
-            gsd=gsd,
-            compile=compile,
-            device=device,
-            workspace=workspace,
-            on_progress=lambda progress: show(progress.share),
-        )
-    if "validation" in history:
-        typer.echo(_table(("validation", history["validation"])))
-    typer.echo(f"{out}: {history['steps']:,} steps")
-
-
+commands.add_typer(research_commands.commands)
 commands.add_typer(workspace_commands.commands)
 
 

@@ -11,9 +11,11 @@ from rooftrace.annotations.database import StoreUnavailable
 from rooftrace.annotations.edit_log import Clash, Stamp
 from rooftrace.annotations.edits import Desk, Edit
 from rooftrace.annotations.labels import BUILDING, Status, outlines_of
+from rooftrace.app.login import logged_in_name
 from rooftrace.app.served import workspace
 from rooftrace.engine.errors import RooftraceError
 from rooftrace.engine.geometry import rings_of
+from rooftrace.engine.web import is_shared
 
 
 def _desk(scene: str, model: str, device: str = "auto") -> Desk:
@@ -50,6 +52,9 @@ def _changes(desk: Desk, since: int) -> dict[str, Any]:
 
 async def edits(request: Request) -> Response:
     body = await request.json()
+    if is_shared():
+        for sent in body["edits"]:
+            sent["author"] = logged_in_name(request.cookies)
     return JSONResponse(await run_in_threadpool(_apply_all, request.path_params["scene"], body))
 
 

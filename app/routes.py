@@ -87,14 +87,15 @@ async def look(request: Request) -> Response:
     return Response(status_code=204)
 
 
+#: Under /api.
 ROUTES = [
-    Route("/api/scenes/{scene}/tiles/{z}/{x:int}/{y:int}", pixel_tile),
-    Route("/api/scenes/{scene}/map/{z}/{x:int}/{y:int}", web_tile),
-    Route("/api/scenes/{scene}/look", look, methods=["POST"]),
-    Route("/api/scenes/{scene}/state", editor_routes.state),
-    Route("/api/scenes/{scene}/edits", editor_routes.edits, methods=["POST"]),
-    Route("/api/shapes/{key}", shapes),
-    Mount("/api/leaflet", StaticFiles(directory=leaflet.BASE_DIR)),
-    Mount("/api/jquery", StaticFiles(directory=jquery.BASE_DIR)),
-    Mount("/api/browser", StaticFiles(directory=Path(__file__).parent / "components" / "browser")),
+    Route("/scenes/{scene}/tiles/{z}/{x:int}/{y:int}", pixel_tile),
+    Route("/scenes/{scene}/map/{z}/{x:int}/{y:int}", web_tile),
+    Route("/scenes/{scene}/look", look, methods=["POST"]),
+    Route("/scenes/{scene}/state", editor_routes.state),
+    Route("/scenes/{scene}/edits", editor_routes.edits, methods=["POST"]),
+    Route("/shapes/{key}", shapes),
+    Mount("/leaflet", StaticFiles(directory=leaflet.BASE_DIR)),
+    Mount("/jquery", StaticFiles(directory=jquery.BASE_DIR)),
+    Mount("/browser", StaticFiles(directory=Path(__file__).parent / "components" / "browser")),
 ]

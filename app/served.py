@@ -12,6 +12,7 @@ import numpy as np
 
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.engine.geometry import rings_of
+from rooftrace.engine.web import is_shared
 
 _MOST_PUBLISHED = 32
 _published: OrderedDict[str, Callable[[], bytes]] = OrderedDict()
@@ -20,12 +21,13 @@ _publishing = threading.Lock()
 
 @cache
 def workspace() -> Workspace:
-    return Workspace()
+    folder = library()
+    return Workspace(fence=([folder] if folder else []) if is_shared() else None)
 
 
 def library() -> Path | None:
     folder = os.environ.get("ROOFTRACE_LIBRARY")
-    return Path(folder) if folder else None
+    return Path(folder).resolve() if folder else None
 
 
 def publish_shapes(key: str, outlines: np.ndarray) -> str:

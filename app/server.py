@@ -1,5 +1,6 @@
 """The app's entry file: `streamlit run app/server.py`."""
 
+import os
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -7,14 +8,16 @@ from contextlib import asynccontextmanager
 import numpy as np
 import streamlit as st
 from starlette.middleware import Middleware
+from starlette.routing import BaseRoute, Mount, Route
 
 from rooftrace.annotations.predictions import load_detector
-from rooftrace.app.guard import LoopbackOnly
+from rooftrace.app import login
+from rooftrace.app.guard import Guard
 from rooftrace.app.routes import ROUTES, explain
 from rooftrace.app.served import workspace
 from rooftrace.engine.errors import RooftraceError
 from rooftrace.engine.memory import reuse_freed_memory
-from rooftrace.engine.models.catalogue import SHIPPED
+from rooftrace.engine.web import SHARED_VARIABLE, is_shared
 
 
 def _show_app() -> None:
@@ -25,7 +28,7 @@ def _show_app() -> None:
 
 
 def _load_models() -> None:
-    for family in SHIPPED:
+    for family in ("tqr", "unet"):
         detector = load_detector(workspace().versions.current(family).path)
         detector.look(np.ones((1, 64, 64, 3), np.uint8))
 
@@ -33,6 +36,8 @@ def _load_models() -> None:
 @asynccontextmanager
 async def _lifespan(_: st.App) -> AsyncIterator[None]:
     workspace()
+    if is_shared():
+        print(f"  Log in with the token {login.token()}", flush=True)
     # While the user chooses imagery, and after the first screen has had the processor.
     warm_up = threading.Timer(2, _load_models)
     warm_up.daemon = True
@@ -40,11 +45,18 @@ async def _lifespan(_: st.App) -> AsyncIterator[None]:
     yield
 
 
+def _routes() -> list[BaseRoute]:
+    door = Route(f"{login.base_path()}/login", login.log_in, methods=["GET", "POST"])
+    return [Mount(f"{login.base_path()}/api", routes=ROUTES), *[door] * is_shared()]
+
+
 reuse_freed_memory()
+if login.listens_beyond_loopback():
+    os.environ[SHARED_VARIABLE] = "1"
 app = st.App(
     _show_app,
-    routes=ROUTES,
-    middleware=[Middleware(LoopbackOnly)],
+    routes=_routes(),
+    middleware=[Middleware(Guard)],
     exception_handlers={RooftraceError: explain},
     lifespan=_lifespan,
 )

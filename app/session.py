@@ -10,10 +10,13 @@ import streamlit as st
 
 from rooftrace.annotations.edit_log import Stamp, new_id
 from rooftrace.annotations.scenes import SceneRecord
-from rooftrace.annotations.versions import FAMILY_NAMES, Version
+from rooftrace.annotations.versions import Version
+from rooftrace.app.login import logged_in_name
 from rooftrace.app.served import workspace
 from rooftrace.engine.errors import RooftraceError
 from rooftrace.engine.imagery.display import needs_overview, write_overview
+from rooftrace.engine.models.config import TITLES
+from rooftrace.engine.web import is_shared
 
 
 def plain(text: object) -> str:
@@ -22,6 +25,8 @@ def plain(text: object) -> str:
 
 
 def author() -> str:
+    if is_shared():
+        return logged_in_name(st.context.cookies) or st.stop()
     return (st.session_state.get("name") or "").strip() or getpass.getuser()
 
 
@@ -97,7 +102,7 @@ def required_scene() -> SceneRecord:
 
 
 def version_title(version: Version) -> str:
-    family = FAMILY_NAMES[version.architecture]
+    family = TITLES[version.architecture]
     return f"{family} · {version.name if version.added else 'shipped'}"
 
 

@@ -9,6 +9,7 @@ from rooftrace.app import session
 from rooftrace.app.components.retrain_panel import show_retrain_panel
 from rooftrace.app.pages import compare, correct, exchange, models, world
 from rooftrace.app.served import workspace
+from rooftrace.engine.web import is_shared
 
 _LOGO = str(Path(__file__).with_name("logo.svg"))
 _PAGES = {
@@ -43,13 +44,7 @@ def show_app() -> None:
     with st.sidebar:
         _pick_scene()
         show_retrain_panel()
-        st.text_input(
-            "Your name",
-            key="name",
-            bind="query-params",
-            placeholder=getpass.getuser(),
-            help="Stored with your edits. Undo takes back only your own.",
-        )
+        _show_author()
     with st.container():
         for kind, message in st.session_state.pop("messages", []):
             getattr(st, kind)(session.plain(message))
@@ -63,6 +58,20 @@ def _pick_scene() -> None:
     names = [record.name for record in workspace().scenes.all()]
     if names:
         st.selectbox("Scene", names, key="scene", bind="query-params")
+
+
+def _show_author() -> None:
+    meaning = "Stored with your edits. Undo takes back only your own."
+    if is_shared():
+        st.caption(f"Logged in as {session.plain(session.author())}", help=meaning)
+    else:
+        st.text_input(
+            "Your name",
+            key="name",
+            bind="query-params",
+            placeholder=getpass.getuser(),
+            help=meaning,
+        )
 
 
 def _pick_device() -> None:

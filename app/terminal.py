@@ -13,13 +13,19 @@ WorkspaceOption = Annotated[
     typer.Option("--workspace", help="Default: $ROOFTRACE_WORKSPACE, else your data folder."),
 ]
 ModelOption = Annotated[
-    str, typer.Option("--model", help="tqr, unet, a version's name, or a .safetensors file.")
+    str, typer.Option("--model", help="tqr, unet, tqr-fast, pcm, a version's name, or a file.")
 ]
 DeviceOption = Annotated[str, typer.Option("--device", help="auto, cuda, cuda:N, mps or cpu.")]
 GsdOption = Annotated[float | None, typer.Option("--gsd", help="Metres per pixel.")]
 ThresholdOption = Annotated[
     float | None,
     typer.Option("--threshold", min=0, max=1, help="Least score. Default: the model's."),
+]
+ThoroughOption = Annotated[
+    bool, typer.Option("--thorough", help="Average eight flips and turns. Eight times as slow.")
+]
+SquareOption = Annotated[
+    bool, typer.Option("--square", help="Give a model's outlines right angles.")
 ]
 FormatOption = Annotated[
     str | None,

@@ -1,4 +1,4 @@
-"""The commands that work on a workspace: scenes, fetch, import, export, retrain."""
+"""The commands that work on a workspace: its scenes, labels, retraining and backups."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ import typer
 from rooftrace.app.terminal import (
     DeviceOption,
     FormatOption,
+    SquareOption,
     WorkspaceOption,
     progress_bar,
     tell,
@@ -132,11 +133,12 @@ def export(
     new_only: Annotated[
         bool, typer.Option("--new-only", help="Leave out what OpenStreetMap already has.")
     ] = False,
+    square: SquareOption = False,
     device: DeviceOption = "auto",
     workspace: WorkspaceOption = None,
 ) -> None:
     """Write a scene's buildings to a file."""
-    from rooftrace.annotations.exporting import layer_of_labels, without_mapped
+    from rooftrace.annotations.exporting import layer_of_labels, squared_up, without_mapped
     from rooftrace.annotations.formats.registry import format_for, write_layer
 
     format_for(out, format)
@@ -146,7 +148,7 @@ def export(
         opened.predictions.wait_for(record, version, device)
     layer = layer_of_labels(opened.predictions.desk(record, version), record.credit, bool(model))
     layer = without_mapped(layer, opened.overpass) if new_only else layer
-    write_layer(layer, out, format)
+    write_layer(squared_up(layer) if square else layer, out, format)
     typer.echo(f"{out}: {len(layer):,} buildings")
 
 
@@ -163,8 +165,10 @@ def retrain(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Train a new version on the workspace's corrections, and check it against its parent."""
+    from rooftrace.engine.models.catalogue import SHIPPED
+
     opened = _open(workspace)
-    parent = opened.versions.get(f"{model}@current" if model in ("tqr", "unet") else model)
+    parent = opened.versions.get(f"{model}@current" if model in SHIPPED else model)
     records = [_scene(opened, name) for name in scene or []]
     job = opened.retraining.start(parent, records, minutes, device)
     with progress_bar(f"Retraining {parent.name}") as show:
@@ -178,3 +182,37 @@ def retrain(
         raise RooftraceError(status.message)
     current = opened.versions.current(child.architecture)
     typer.echo(f"{child.name}: {status.message}\nThe current model is {current.name}.")
+
+
+@commands.command()
+def backup(
+    file: Annotated[Path, typer.Argument(dir_okay=False, help="The zip file to write.")],
+    linked: Annotated[
+        bool, typer.Option(help="Include imagery that was opened in place, as from the library.")
+    ] = True,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Write the workspace's scenes, labels and models to one file."""
+    from rooftrace.annotations.backup import back_up
+    from rooftrace.annotations.workspace import DATABASE, workspace_root
+
+    if not (workspace_root(workspace) / DATABASE).exists():
+        raise RooftraceError(f"There is no workspace in {workspace_root(workspace)}.")
+    with progress_bar("Backing up") as show:
+        notes = back_up(_open(workspace), file, linked, show)
+    for note in notes:
+        tell(note)
+    typer.echo(f"{file}: {file.stat().st_size / 1e6:,.1f} MB")
+
+
+@commands.command()
+def restore(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A backup.")],
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Fill a new or empty workspace from a backup."""
+    from rooftrace.annotations import backup
+    from rooftrace.annotations.workspace import workspace_root
+
+    backup.restore(file, workspace_root(workspace))
+    scenes(workspace)

@@ -3,7 +3,7 @@
 import json
 import math
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -138,6 +138,14 @@ def _decode_runs(counts: list[int] | str, height: int, width: int) -> np.ndarray
 
     runs: Any = {"counts": counts, "size": [height, width]}
     return mask.decode(mask.frPyObjects(runs, height, width) if isinstance(counts, list) else runs)
+
+
+def count_buildings(samples: list[Sample]) -> Counter[str]:
+    """By place."""
+    counts: Counter[str] = Counter()
+    for sample in samples:
+        counts[sample.place] += len(sample.outlines)
+    return counts
 
 
 def split_by_ground(samples: list[Sample], share: float) -> tuple[list[Sample], list[Sample]]:

@@ -21,6 +21,13 @@ def choose_device(name: str = "auto") -> torch.device:
     return torch.device(wanted)
 
 
+def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """From pinned memory on CUDA, so that the copy runs beside the device's work."""
+    if device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
 def low_precision(device: torch.device) -> torch.dtype | None:
     """The 16-bit type that this device computes faster than float32, if it has one."""
     if device.type == "cuda":

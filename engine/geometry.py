@@ -14,6 +14,9 @@ import shapely
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+#: Of two shapes that share more of the smaller one, only the better is kept.
+MOST_SHARED = 0.4
+
 
 def order_corners(quads: np.ndarray) -> np.ndarray:
     """Put (N, 4, 2) quads in TQR-Net's order. Of two equally near corners, the smaller x leads."""
@@ -66,6 +69,17 @@ def quads_of(outlines: np.ndarray) -> np.ndarray:
     return order_corners(shapely.get_coordinates(quads).reshape(-1, 5, 2)[:, :4])
 
 
+def convex_quads(corners: np.ndarray) -> np.ndarray:
+    """Polygons from (N, 4, 2) corners in any order. A dented one becomes its tightest rectangle."""
+    quads = order_corners(corners)
+    sides = np.roll(quads, -1, axis=1) - quads
+    turns = (sides * np.roll(sides, -1, axis=1)[..., ::-1]) @ np.array([1, -1])
+    outlines = shapely.polygons(quads)
+    for index in np.flatnonzero((turns < 0).any(axis=1) & (shapely.area(outlines) > 1)):
+        outlines[index] = shapely.Polygon(quad_of(outlines[index]))
+    return outlines
+
+
 def polygons_of(shapes: Sequence[Sequence[Any]]) -> np.ndarray:
     """A polygon from each outer ring and its holes, closed or not, with or without heights."""
     owners, rings = [], []
@@ -114,13 +128,13 @@ def linked_groups(count: int, i: np.ndarray, j: np.ndarray) -> list[np.ndarray]:
     return np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group)))[:-1]
 
 
-def suppress(outlines: np.ndarray, scores: np.ndarray, most_shared: float = 0.4) -> np.ndarray:
-    """Indices to keep, best first. Of two that share much of the smaller, the weaker goes."""
+def suppress(outlines: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Indices to keep, best first."""
     order = np.argsort(-scores, kind="stable")
     ranked = outlines[order]
     areas = shapely.area(ranked)
     better, worse, shared = overlaps(ranked, ranked)
-    clash = shared > most_shared * np.minimum(areas[better], areas[worse])
+    clash = shared > MOST_SHARED * np.minimum(areas[better], areas[worse])
     kept = np.ones(len(order), dtype=bool)
     for winner, loser in sorted(zip(better[clash].tolist(), worse[clash].tolist(), strict=True)):
         if kept[winner]:
@@ -128,12 +142,22 @@ def suppress(outlines: np.ndarray, scores: np.ndarray, most_shared: float = 0.4)
     return order[kept]
 
 
+def wall_directions(outlines: np.ndarray) -> np.ndarray:
+    """The angle of each outline's walls, in radians within 45° of the x axis."""
+    parts, owner = shapely.get_parts(outlines, return_index=True)
+    points, part = shapely.get_coordinates(shapely.get_exterior_ring(parts), return_index=True)
+    sides = np.diff(points @ np.array([1, 1j])) * (np.diff(part) == 0)
+    # Four times the angle is the same for all four walls of a rectangle.
+    sums = np.zeros(len(outlines), complex)
+    np.add.at(sums, owner[part[1:]], np.abs(sides) * np.exp(4j * np.angle(sides)))
+    return np.angle(sums) / 4
+
+
 def square_up(outline: shapely.Geometry) -> shapely.Geometry:
     """Right angles throughout, along the outline's main direction. A quad becomes a rectangle."""
     corners = corners_of(outline)
     sides = (np.roll(corners, -1, axis=0) - corners) @ np.array([1, 1j])
-    # Four times the angle is the same for all four walls of a rectangle.
-    turn = np.exp(1j * np.angle((np.abs(sides) * np.exp(4j * np.angle(sides))).sum()) / 4)
+    turn = np.exp(1j * wall_directions(np.array([outline]))[0])
     sides, middles = sides / turn, (corners @ np.array([1, 1j]) + sides / 2) / turn
     across = np.abs(sides.real) >= np.abs(sides.imag)
     starts = across != np.roll(across, 1)

@@ -56,12 +56,17 @@ def trace(masks: Iterable[tuple[np.ndarray, tuple[int, int]]]) -> np.ndarray:
         # Doubling the mask puts the traced pixel centres a quarter pixel from the true boundary.
         doubled = mask.view(np.uint8).repeat(2, axis=0).repeat(2, axis=1)
         contours, _ = cv2.findContours(doubled, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-        for contour in contours:
+        for contour in map(_simplified, contours):
             owners += [len(rings)] * len(contour)
             rings.append(contour[:, 0] / 2 + 0.25 + corner)
         counts.append(len(contours))
     points = np.concatenate([np.empty((0, 2)), *rings])
     areas = shapely.polygons(shapely.linearrings(points, indices=owners)) if rings else []
-    areas = iter(polygonal(shapely.simplify(np.array(areas, dtype=object), _TOLERANCE)))
+    areas = iter(polygonal(np.array(areas, dtype=object)))
     outlines = [odd_cover(list(islice(areas, count))) for count in counts]
     return shapely.buffer(np.array(outlines, dtype=object), 0.25, join_style="mitre", mitre_limit=2)
+
+
+def _simplified(doubled: np.ndarray) -> np.ndarray:
+    fewer = cv2.approxPolyDP(doubled, 2 * _TOLERANCE, closed=True)
+    return fewer if len(fewer) >= 4 else doubled

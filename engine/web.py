@@ -5,6 +5,7 @@ import tomllib
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import requests
 from requests.adapters import HTTPAdapter, Retry
@@ -14,6 +15,12 @@ from rooftrace.engine.errors import RooftraceError
 USER_AGENT = f"Rooftrace/{version('rooftrace')} (building mapping)"
 TIMEOUT_SECONDS = 30
 MOST_CONNECTIONS = 4
+SHARED_VARIABLE = "ROOFTRACE_SHARED"
+
+
+def is_shared() -> bool:
+    """Whether this process serves people other than the one who started it."""
+    return bool(os.environ.get(SHARED_VARIABLE))
 
 
 def services() -> dict[str, Any]:
@@ -29,6 +36,21 @@ def services() -> dict[str, Any]:
     return table
 
 
+class _ListedOnly(HTTPAdapter):
+    # Every request comes through here, each hop of a redirect too.
+    def send(self, request: requests.PreparedRequest, *args: Any, **options: Any) -> Any:
+        table = services()
+        listed = [table["overpass"], table["catalogue"], *table["also_allowed"]]
+        listed += [source["url"] for source in table["imagery"]]
+        scheme, host = urlsplit(request.url or "")[:2]
+        if (scheme, host) not in {urlsplit(address.lower())[:2] for address in listed}:
+            raise RooftraceError(
+                f"This shared server does not fetch from {host.rpartition('@')[2]}. "
+                "Ask its operator to list it."
+            )
+        return super().send(request, *args, **options)
+
+
 def web_session(retries: int = 4) -> requests.Session:
     """Retries with back-off on throttling and server errors, and honours Retry-After."""
     retry = Retry(
@@ -40,6 +62,7 @@ def web_session(retries: int = 4) -> requests.Session:
     )
     session = requests.Session()
     session.headers["User-Agent"] = USER_AGENT
+    adapter = _ListedOnly if is_shared() else HTTPAdapter
     for scheme in ("http://", "https://"):
-        session.mount(scheme, HTTPAdapter(pool_maxsize=MOST_CONNECTIONS, max_retries=retry))
+        session.mount(scheme, adapter(pool_maxsize=MOST_CONNECTIONS, max_retries=retry))
     return session

@@ -29,20 +29,25 @@ def wait_until(condition, seconds=60):
     return result
 
 
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
 class Server:
-    def __init__(self, workspace, *options, **environment):
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
-        self.url, self.workspace = f"http://localhost:{self.port}", workspace
+    def __init__(self, workspace, *options, base="", program=ROOFTRACE, **environment):
+        self.port = free_port()
+        self.url, self.workspace = f"http://localhost:{self.port}{base}", workspace
         self._command = [
-            *ROOFTRACE,
+            *program,
             "serve",
             "--port",
             self.port,
             "--workspace",
             workspace,
             *options,
+            *(["--base-path", base] if base else []),
         ]
         self._environment = {"STREAMLIT_SERVER_HEADLESS": "true"} | environment
 
@@ -54,6 +59,13 @@ class Server:
         )
         wait_until(self._answers)
         return self
+
+    def logged_in(self, name):
+        """A requests session, for a shared server."""
+        session = requests.Session()
+        fields = {"name": name, "token": (self.workspace / "token").read_text()}
+        session.post(f"{self.url}/login", fields).raise_for_status()
+        return session
 
     def kill(self):
         self.process.kill()

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import shapely
 import timm
@@ -166,3 +167,24 @@ def test_fetched_imagery_keeps_its_credit_in_exports(rooftrace, web, town, tmp_p
 def test_nothing_heavy_loads_before_it_is_needed(module, heavy):
     script = f"import sys, rooftrace.app.{module}; sys.exit('{heavy}' in sys.modules)"
     assert subprocess.run([sys.executable, "-P", "-c", script]).returncode == 0
+
+
+def test_squared_up_outlines_have_right_angles_and_fewer_corners(rooftrace, dataset, tmp_path):
+    options = [dataset / "east" / "a.png", "--gsd", 0.3, "--model", "unet", "--out"]
+    rooftrace("detect", *options, tmp_path / "plain.geojson")
+    rooftrace("detect", *options, tmp_path / "square.geojson", "--square")
+    plain, square = (shapes_in(tmp_path / f"{name}.geojson") for name in ("plain", "square"))
+    assert compare(square, plain, shapely.box(0, 0, 320, 256), 0.09).matched_iou > 0.85
+    assert shapely.count_coordinates(square) < shapely.count_coordinates(plain)
+    for outline in square:
+        sides = np.diff(shapely.get_coordinates(outline.exterior) @ [1, 1j])
+        assert np.abs(np.cos(np.angle(sides / np.roll(sides, 1)))).max() < 0.05
+
+
+def test_the_fast_model_learns_from_its_teacher(rooftrace, dataset, tmp_path):
+    out = tmp_path / "fast.safetensors"
+    options = ["--model", "tqr-fast", "--fresh", "--minutes", 0.005, "--out", out]
+    assert "must be tqr" in rooftrace("train", dataset, *options, "--teacher", "unet").err
+    assert rooftrace("train", dataset, *options).status == 0
+    history = read_card(out).history
+    assert history["parent"] == "tqr" and history["curve"][0]["teacher"] > 0

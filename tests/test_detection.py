@@ -19,6 +19,7 @@ from rooftrace.engine.buildings import Buildings
 from rooftrace.engine.detection.detector import Detector
 from rooftrace.engine.detection.fitting import fit_quad
 from rooftrace.engine.detection.sweep import Sweep
+from rooftrace.engine.detection.thorough import ThoroughDetector
 from rooftrace.engine.detection.windows import GRID, WindowGrid
 from rooftrace.engine.evaluation.matching import compare
 from rooftrace.engine.geometry import quads_of
@@ -47,7 +48,7 @@ class WhitePatches:
     batch_size = 3
 
     def __init__(self, quads):
-        self.model = SimpleNamespace(config=SimpleNamespace(gsd=0.3), draws_quads=quads)
+        self.model = SimpleNamespace(config=SimpleNamespace(gsd=0.3), draws_quads=quads, stride=32)
         self.windows_seen = 0
 
     def look(self, batch):
@@ -142,17 +143,15 @@ def test_a_striped_file_gives_the_same_windows(town):
     assert all(np.array_equal(by_bands.read_window(w), plain.read_window(w)) for w in plain.windows)
 
 
-def test_a_batch_too_large_for_the_device_is_halved(detector, town, monkeypatch):
-    forward = detector.model.trunk.forward
+def test_a_batch_too_large_for_the_device_is_halved(detector, town):
+    batched = Detector(detector.model)
 
     def small_device(images):
         if len(images) > 2:
             raise torch.OutOfMemoryError
-        return forward(images)
+        return detector.trunk(images)
 
-    monkeypatch.setattr(detector.model.trunk, "forward", small_device)
-    batched = Detector(detector.model)
-    batched.batch_size = 8
+    batched.trunk, batched.batch_size = small_device, 8
     assert f1(found_in(batched, town.scene, side=256).outlines, town.outlines) > 0.95
     assert batched.batch_size <= 2
 
@@ -191,3 +190,19 @@ def test_a_cluster_gives_the_same_result_even_when_a_worker_dies(tmp_path):
         shared = api.detect(tmp_path / "strip.tif", cluster=client, on_progress=kill_one).buildings
     assert not victims and len(shared) == len(alone) > 100
     assert shapely.equals_exact(shared.outlines, alone.outlines, 0.05).all()
+
+
+def test_the_thorough_look_does_not_depend_on_which_way_is_up(detector, town):
+    thorough, pixels = ThoroughDetector(detector.model), town.pixels[:192, :256]
+    upright = found_in(thorough, picture(pixels))
+    turned = found_in(thorough, picture(np.rot90(pixels).copy())).moved((1, -1), (0, 256))
+    back = shapely.transform(turned.outlines, np.fliplr)
+    same = compare(back, upright.outlines, shapely.box(0, 0, 256, 192), 0.09)
+    assert same.buildings.f1 == 1 and same.matched_iou > 0.99
+    assert f1(upright.outlines, town.outlines, 256, 192) > 0.85
+
+
+def test_patches_keep_to_one_lattice_across_windows(town):
+    pcm = load_detector(SHIPPED["pcm"], "cpu")
+    whole, tiled = (Sweep(pcm, town.scene, side=side).run().outlines for side in (1280, 256))
+    assert iou(shapely.union_all(whole), shapely.union_all(tiled)) > 0.9

@@ -261,3 +261,15 @@ def test_an_overpass_failure_is_never_no_buildings(
         with pytest.raises(RooftraceError, match=message):
             workspace.overpass.buildings(town.scene)
     assert len(web.requests) == requests
+
+
+@pytest.mark.parametrize("path", ["/{z}/{x}/{y}", "/town.tif"])
+def test_a_shared_server_fetches_only_what_is_listed(web, workspace, monkeypatch, path):
+    monkeypatch.setenv("ROOFTRACE_SHARED", "1")
+    # The same stand-in, under a name that the list does not have.
+    unlisted = web.url.replace("127.0.0.1", "localhost")
+    web.answer = lambda request: (302, b"", {"Location": f"{unlisted}/private"})
+    for address in (unlisted, web.url, f"{web.url}@{unlisted.removeprefix('http://')}"):
+        with pytest.raises(RooftraceError, match="does not fetch from localhost"):
+            fetch(workspace, address + path)
+    assert len(web.requests) == 1 and web.requests[0].path != "/private"

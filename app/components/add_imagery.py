@@ -83,7 +83,8 @@ def _import(record: SceneRecord, labels: Path) -> None:
 
 @st.cache_data(ttl=20, show_spinner="Listing the library…")
 def _library_images(folder: Path) -> list[Path]:
-    return [path.relative_to(folder) for path in find_images(folder)]
+    readable = filter(workspace().scenes.may_read, find_images(folder))
+    return [path.relative_to(folder) for path in readable]
 
 
 def show_library() -> None:
@@ -107,7 +108,12 @@ def show_library() -> None:
             record = shelf.add_in_place(group)
             is_new = not shelf.revision(record)
             for labels in (path.with_suffix(".geojson") for path in group):
-                if is_new and labels.is_file() and not written_here(labels):
+                if (
+                    is_new
+                    and shelf.may_read(labels)
+                    and labels.is_file()
+                    and not written_here(labels)
+                ):
                     _import(record, labels)
             open_new_scene(record)
 

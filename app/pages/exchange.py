@@ -3,7 +3,7 @@
 import streamlit as st
 
 from rooftrace.annotations import intake
-from rooftrace.annotations.exporting import layer_of_labels, without_mapped
+from rooftrace.annotations.exporting import layer_of_labels, squared_up, without_mapped
 from rooftrace.annotations.formats.registry import FORMATS, layer_bytes
 from rooftrace.annotations.importing import Coverage
 from rooftrace.annotations.labels import Status
@@ -71,9 +71,10 @@ def _show_export(record: SceneRecord) -> None:
     names = [name for name in FORMATS if record.footprint or name != "osm"]
     name = st.selectbox("Format", names, format_func=lambda name: FORMATS[name].title)
     with_suggestions = st.checkbox("Add a model's suggestions that nobody has reviewed")
-    version = opened.versions.current("tqr")
+    version, square = opened.versions.current("tqr"), False
     if with_suggestions:
         version = session.pick_version("Suggestions from", "suggesting", "tqr")
+        square = st.checkbox("Square up the suggestions", help="Right angles, as mappers draw.")
         if not ensure_predictions(record, [version]):
             return
     layer = layer_of_labels(
@@ -84,7 +85,7 @@ def _show_export(record: SceneRecord) -> None:
             layer = without_mapped(layer, opened.overpass)
     st.download_button(
         f"Download {len(layer):,} buildings",
-        lambda: layer_bytes(layer, name),
+        lambda: layer_bytes(squared_up(layer) if square else layer, name),
         record.name + FORMATS[name].suffix,
         on_click="ignore",
         type="primary",

@@ -1,37 +1,49 @@
 """Models: every version, where it came from, and how it did."""
 
+from itertools import cycle
 from typing import Any
 
 import streamlit as st
 
 from rooftrace.annotations.edit_log import new_id
 from rooftrace.annotations.predictions import load_detector
-from rooftrace.annotations.versions import FAMILY_NAMES, Version
+from rooftrace.annotations.versions import Version
 from rooftrace.app import session
 from rooftrace.app.components.add_imagery import save_upload
 from rooftrace.app.components.curves import show_curves
+from rooftrace.app.components.workspace_report import show_report
 from rooftrace.app.served import workspace
+from rooftrace.engine.models.config import TITLES
 
 
 def show() -> None:
+    versions, report = st.tabs(["Versions", "Report"])
+    with versions:
+        _show_versions()
+    with report:
+        show_report()
+
+
+def _show_versions() -> None:
     shelf = workspace().versions
     versions = shelf.all()
-    current = {shelf.current(family).id for family in FAMILY_NAMES}
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(
-            "The current version of each model is the default in Compare, Correct and Retrain."
+            "The current TQR-Net and U-net are the defaults in Compare, Correct and Retrain."
         )
         _show_import()
     for version in shelf.damaged():
         with st.container(horizontal=True, vertical_alignment="center"):
             st.error(session.plain(f"{version.name} cannot be used: {version.damage}"))
             st.button("Delete", f"delete-{version.id}", on_click=shelf.delete, args=(version,))
-    for column, (family, title) in zip(st.columns(2), FAMILY_NAMES.items(), strict=True):
+    families = dict.fromkeys(version.architecture for version in versions)
+    for column, family in zip(cycle(st.columns(2)), families):
         with column:
-            st.subheader(title, anchor=False)
+            st.subheader(TITLES[family], anchor=False)
             own = [version for version in reversed(versions) if version.architecture == family]
+            current = shelf.current(family).id
             for version in own:
-                is_current = version.id in current
+                is_current = version.id == current
                 label = session.plain(version.name) + " :green-badge[current]" * is_current
                 with (
                     st.expander(label, expanded=is_current or version is own[0]),
@@ -43,14 +55,17 @@ def show() -> None:
 
 def _show_history(version: Version, names: dict[str, str]) -> None:
     config, history = version.card.config, version.card.history
-    parent = names.get(version.parent or "") or history.get("parent") or "ImageNet weights"
+    start = "ImageNet weights" if config.backbone else "none"
+    parent = names.get(version.parent or "") or history.get("parent") or start
+    network, runs = config.backbone or config.architecture, version.card.runs
+    minutes, steps = sum(run["seconds"] for run in runs) / 60, sum(run["steps"] for run in runs)
     data = history.get("scenes") or history.get("buildings", {})
     facts = {
         "Added": version.added.replace("T", " ")[:16] + " UTC" if version.added else "shipped",
         "Parent": parent,
         "Data": f"{sum(history.get('buildings', {}).values()):,} buildings in {', '.join(data)}",
-        "Training": f"{history.get('seconds', 0) / 60:.1f} min, {history.get('steps', 0):,} steps",
-        "Network": f"{config.backbone} at {config.gsd} m, threshold {config.threshold}",
+        "Training": f"{minutes:.1f} min, {steps:,} steps",
+        "Network": f"{network} at {config.gsd} m, threshold {config.threshold}",
     }
     if "validation" in history:
         mean = history["validation"]["mean"]

@@ -68,9 +68,8 @@ def look_on_cluster(client: Any, sweep: Sweep, scene: Scene, weights: Path, devi
 
     def submit(count: int) -> None:
         for index in islice(remaining, count):
-            running.add(
-                client.submit(_look, content, device, source, sweep.side, index, pure=False)
-            )
+            task = (content, device, type(sweep.detector), source, sweep.side, index)
+            running.add(client.submit(_look, *task, pure=False))
 
     submit(_WINDOWS_IN_FLIGHT)
     for task in running:
@@ -83,23 +82,23 @@ def look_on_cluster(client: Any, sweep: Sweep, scene: Scene, weights: Path, devi
 
 
 def _look(
-    weights: bytes, device: str, source: _SceneOnWorker, side: int, index: int
+    weights: bytes, device: str, kind: Any, source: _SceneOnWorker, side: int, index: int
 ) -> tuple[int, bytes]:
     with _reading:
-        detector = _detector(weights, device)
-        grid = _grid(source, detector.model.config.gsd, side)
+        detector = _detector(weights, device, kind)
+        grid = _grid(source, detector.model.config.gsd, side, detector.model.stride)
         pixels = grid.read_window(grid.windows[index])
     return index, detector.look(pixels[None])[0].to_bytes()
 
 
 @lru_cache(2)
-def _detector(weights: bytes, device: str) -> Detector:
+def _detector(weights: bytes, device: str, kind: Any) -> Detector:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model.safetensors"
         path.write_bytes(weights)
-        return Detector(load_model(path, choose_device(device)))
+        return kind(load_model(path, choose_device(device)))
 
 
 @lru_cache(2)
-def _grid(source: _SceneOnWorker, gsd: float, side: int) -> WindowGrid:
-    return WindowGrid(open_scene(source.paths, source.gsd, source.bands), gsd, side)
+def _grid(source: _SceneOnWorker, gsd: float, side: int, stride: int) -> WindowGrid:
+    return WindowGrid(open_scene(source.paths, source.gsd, source.bands), gsd, side, stride)

@@ -1,11 +1,14 @@
 """A model looking at batches of windows."""
 
+from typing import Any
+
 import numpy as np
 import shapely
 import torch
 
 from rooftrace.engine.buildings import Buildings
-from rooftrace.engine.device import mixed_precision
+from rooftrace.engine.detection.fusing import fused_trunk
+from rooftrace.engine.device import send
 from rooftrace.engine.errors import RooftraceError
 from rooftrace.engine.models.base import BuildingModel, image_tensor
 
@@ -14,7 +17,7 @@ _CUDA_BATCH = 8
 
 class Detector:
     def __init__(self, model: BuildingModel) -> None:
-        self.model = model.eval()
+        self.model, self.trunk = model.eval(), fused_trunk(model)
         self.batch_size = _CUDA_BATCH if model.device.type == "cuda" else 1
 
     @torch.inference_mode()
@@ -23,21 +26,23 @@ class Detector:
         results = [Buildings.of()] * len(pixels)
         filled = np.flatnonzero([window.any() for window in pixels])
         if len(filled):
-            for index, dense in zip(filled, self.run_trunk(pixels[filled]), strict=True):
-                results[index] = _on_data(self.model.decode(dense), pixels[index])
+            for index, found in zip(filled, self.find(pixels[filled]), strict=True):
+                results[index] = _on_data(found, pixels[index])
         return results
 
+    def find(self, pixels: np.ndarray) -> list[Buildings]:
+        return [self.model.decode(dense) for dense in self.run_trunk(pixels)]
+
     @torch.inference_mode()
-    def run_trunk(self, pixels: np.ndarray) -> torch.Tensor:
-        """The trunk's float32 output for (B, H, W, 3) uint8, in smaller batches if need be."""
+    def run_trunk(self, pixels: np.ndarray) -> list[Any]:
+        """The trunk's output for each of (B, H, W, 3) uint8, in smaller batches if need be."""
         try:
-            with mixed_precision(self.model.device):
-                return self.model.trunk(image_tensor(pixels).to(self.model.device)).float()
+            return self.model.per_image(self.trunk(send(image_tensor(pixels), self.model.device)))
         except torch.OutOfMemoryError as error:
             if len(pixels) == 1:
                 raise RooftraceError("The GPU is out of memory. Free some, or use cpu.") from error
         self.batch_size = len(pixels) // 2
-        return torch.cat([self.run_trunk(half) for half in np.array_split(pixels, 2)])
+        return [dense for half in np.array_split(pixels, 2) for dense in self.run_trunk(half)]
 
 
 def _on_data(found: Buildings, pixels: np.ndarray) -> Buildings:

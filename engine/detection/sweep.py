@@ -11,7 +11,7 @@ from rooftrace.engine.buildings import Buildings
 from rooftrace.engine.detection.detector import Detector
 from rooftrace.engine.detection.journal import Journal
 from rooftrace.engine.detection.stitch import stitch
-from rooftrace.engine.detection.windows import LARGEST_SIDE, WindowGrid
+from rooftrace.engine.detection.windows import WindowGrid
 from rooftrace.engine.imagery.pixels import Bounds, Imagery
 
 _LEAST_WINDOWS_TO_JOURNAL = 8
@@ -28,11 +28,12 @@ class Sweep:
         detector: Detector,
         imagery: Imagery,
         journal: Path | None = None,
-        side: int = LARGEST_SIDE,
+        side: int | None = None,
         least: float = 0.0,
     ) -> None:
-        self.detector, self.side, self.least = detector, side, least
-        self.grid = WindowGrid(imagery, detector.model.config.gsd, side)
+        model = detector.model
+        self.detector, self.side, self.least = detector, side or model.window, least
+        self.grid = WindowGrid(imagery, model.config.gsd, self.side, model.stride)
         long = len(self.grid.windows) >= _LEAST_WINDOWS_TO_JOURNAL
         self._journal = Journal(journal) if journal and long else None
         # As bytes, which take a fifth of the memory of shapes.

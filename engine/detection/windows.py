@@ -7,9 +7,8 @@ import numpy as np
 
 from rooftrace.engine.imagery.pixels import Bounds, Imagery, read_padded
 
-#: The networks' coarsest stride. Windows keep to one grid of it, so neighbours see the same.
+#: The shipped networks' coarsest stride.
 GRID = 32
-LARGEST_SIDE = 1280
 OVERLAP = 128
 
 
@@ -22,13 +21,13 @@ class Window:
 
 
 class WindowGrid:
-    def __init__(self, imagery: Imagery, gsd: float, side: int = LARGEST_SIDE) -> None:
+    def __init__(self, imagery: Imagery, gsd: float, side: int, stride: int = GRID) -> None:
         self.imagery = imagery
-        self.width = _resampled(imagery.width, imagery.pixel_size[0] / gsd)
-        self.height = _resampled(imagery.height, imagery.pixel_size[1] / gsd)
+        self.width = resampled(imagery.width, imagery.pixel_size[0] / gsd)
+        self.height = resampled(imagery.height, imagery.pixel_size[1] / gsd)
         #: Scene pixels to one model pixel, along x and y.
         self.scale = np.array([imagery.width / self.width, imagery.height / self.height])
-        columns, rows = _spans(self.width, side), _spans(self.height, side)
+        columns, rows = _spans(self.width, side, stride), _spans(self.height, side, stride)
         self.windows = [
             Window((left, top, right, bottom), (core_left, core_top, core_right, core_bottom))
             for top, bottom, core_top, core_bottom in rows
@@ -44,7 +43,7 @@ class WindowGrid:
         if self._band is None or self._band[0] != top:
             end = self.windows[-1].bounds[2]
             slices = [self.read((0, row, end, row + GRID)) for row in range(top, bottom, GRID)]
-            self._band = top, np.concatenate(slices)
+            self._band = top, np.concatenate(slices)[: bottom - top]
         return self._band[1][:, left:right]
 
     def read(self, bounds: tuple[int, int, int, int]) -> np.ndarray:
@@ -55,15 +54,15 @@ class WindowGrid:
         return read_padded(self.imagery, area, right - left, bottom - top)
 
 
-def _resampled(length: int, factor: float) -> int:
+def resampled(length: int, factor: float) -> int:
     # A change of a few per cent would only blur the pixels.
     return length if abs(factor - 1) < 0.03 else max(round(length * factor), 1)
 
 
-def _spans(length: int, largest: int) -> list[tuple[int, int, float, float]]:
+def _spans(length: int, largest: int, stride: int) -> list[tuple[int, int, float, float]]:
     """Start, end, core start and core end of the fewest equal windows that cover `length`."""
     count = max(math.ceil((length - OVERLAP) / (largest - OVERLAP)), 1)
-    side = math.ceil((length + (count - 1) * OVERLAP) / count / GRID) * GRID
+    side = math.ceil((length - OVERLAP) / count / stride) * stride + OVERLAP
     starts = [index * (side - OVERLAP) for index in range(count)]
     starts = [start for start in starts if start == 0 or start + OVERLAP < length]
     seams = [-math.inf, *(start + OVERLAP / 2 for start in starts[1:]), math.inf]

@@ -42,14 +42,15 @@ def _by_place(findings: Findings, threshold: float) -> dict[str, list[Comparison
 
 def figures(findings: Findings, threshold: float) -> dict[str, Any]:
     """`places` maps each place to its figures; `mean` gives every place the same weight."""
-    places = {name: _place_figures(each) for name, each in _by_place(findings, threshold).items()}
+    places = {name: pooled_figures(each) for name, each in _by_place(findings, threshold).items()}
     averaged = ("precision", "recall", "building_f1", "pixel_f1", "matched_iou")
     mean = {key: float(np.mean([place[key] for place in places.values()])) for key in averaged}
     return {"threshold": threshold, "places": places, "mean": mean}
 
 
-def _place_figures(comparisons: list[Comparison]) -> dict[str, float]:
+def pooled_figures(comparisons: list[Comparison]) -> dict[str, float]:
     buildings = sum((comparison.buildings for comparison in comparisons), Tally())
+    pixels = sum((comparison.pixels for comparison in comparisons), Tally())
     ious = sum(each.matched_iou * each.buildings.tp for each in comparisons)
     return {
         "tp": buildings.tp,
@@ -58,7 +59,9 @@ def _place_figures(comparisons: list[Comparison]) -> dict[str, float]:
         "precision": buildings.precision,
         "recall": buildings.recall,
         "building_f1": buildings.f1,
-        "pixel_f1": sum((comparison.pixels for comparison in comparisons), Tally()).f1,
+        "pixel_precision": pixels.precision,
+        "pixel_recall": pixels.recall,
+        "pixel_f1": pixels.f1,
         "matched_iou": ious / (buildings.tp or 1),
     }
 

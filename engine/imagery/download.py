@@ -26,8 +26,9 @@ from rooftrace.engine.imagery.geotiff import blocks, create_geotiff
 from rooftrace.engine.imagery.photo import flatten
 from rooftrace.engine.imagery.pixels import read_padded, resize
 from rooftrace.engine.imagery.raster import Raster, check_dataset, georeference_of, stretch_together
+from rooftrace.engine.imagery.remote import RemoteFile
 from rooftrace.engine.imagery.sources import Area, Source
-from rooftrace.engine.web import MOST_CONNECTIONS, TIMEOUT_SECONDS, USER_AGENT, web_session
+from rooftrace.engine.web import MOST_CONNECTIONS, TIMEOUT_SECONDS, web_session
 
 MOST_TILES = 20_000
 _COARSEST_WANTED_GSD, _COARSEST_USEFUL_GSD = 0.31, 1.3
@@ -234,18 +235,11 @@ def _download_cog(
 
 @contextmanager
 def _open_remote(source: Source) -> Iterator[Raster]:
-    with rasterio.Env(
-        GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR",
-        GDAL_HTTP_USERAGENT=USER_AGENT,
-        GDAL_HTTP_TIMEOUT=TIMEOUT_SECONDS,
-        GDAL_HTTP_MAX_RETRY=4,
-        GDAL_HTTP_RETRY_DELAY=0.5,
-        # Or GDAL would remember one failure until the app restarts.
-        CPL_VSIL_CURL_NON_CACHED=f"/vsicurl/{source.url.partition(':')[0]}",
-    ):
+    with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR"):
         try:
-            dataset = rasterio.open(f"/vsicurl/{source.url}", driver="GTiff")
-        except RasterioError as error:
+            file = RemoteFile(source.url)
+            dataset = rasterio.open(file.name, driver="GTiff", opener=file.open)
+        except (RasterioError, OSError) as error:
             raise RooftraceError(
                 f"{source.name} cannot be reached, or is not a GeoTIFF that can be read in "
                 "ranges. Check the address and the network."

@@ -9,7 +9,7 @@ from typing import Any
 import pooch
 
 from rooftrace.engine.errors import RooftraceError
-from rooftrace.engine.web import USER_AGENT
+from rooftrace.engine.web import TIMEOUT_SECONDS, web_session
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,9 @@ class PublicSample:
     def fetch(self, cache: Path, on_progress: Callable[[float], None]) -> tuple[list[Path], Path]:
         """The imagery's files and the label file."""
         files, paths = [*self.imagery, self.labels], []
-        download = pooch.HTTPDownloader(headers={"User-Agent": USER_AGENT}, timeout=20)
         for file in files:
             try:
-                path = pooch.retrieve(file["url"], file["sha256"], path=cache, downloader=download)
+                path = pooch.retrieve(file["url"], file["sha256"], path=cache, downloader=_download)
             except OSError as error:
                 raise RooftraceError(
                     f"{self.name} could not be downloaded. Check the network and try again."
@@ -43,6 +42,12 @@ class PublicSample:
             paths.append(Path(path))
             on_progress(len(paths) / len(files))
         return paths[:-1], paths[-1]
+
+
+def _download(address: str, path: str, _: object) -> None:
+    response = web_session(retries=1).get(address, timeout=TIMEOUT_SECONDS)
+    response.raise_for_status()
+    Path(path).write_bytes(response.content)
 
 
 def public_samples() -> list[PublicSample]:

@@ -150,6 +150,19 @@ def find_images(folder: Path) -> list[Path]:
     )
 
 
+def sidecars_of(images: Sequence[Path]) -> list[Path]:
+    """The files beside the images that give their place, mask or overviews."""
+    stems = {(image.parent, image.stem) for image in images}
+    stems |= {(image.parent, f"{image.name}{part}") for image in images for part in ("", ".aux")}
+    return sorted(
+        file
+        for folder in {image.parent for image in images}
+        for file in folder.iterdir()
+        if file.suffix.lower() in (*SIDECAR_SUFFIXES, ".msk", ".ovr")
+        and (folder, file.stem) in stems
+    )
+
+
 def group_adjacent(paths: Sequence[Path]) -> list[list[Path]]:
     """Files that lie side by side go together. Two pictures of the same ground do not."""
     systems: dict[str, list[tuple[Path, shapely.Geometry]]] = {}

@@ -1,14 +1,15 @@
 """What every model takes and gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from rooftrace.engine.buildings import Buildings
+from rooftrace.engine.device import send
 from rooftrace.engine.models.config import ModelConfig
 
 #: Buildings that score less are dropped for good; the user's threshold chooses among the rest.
@@ -23,25 +24,32 @@ class Batch:
     maps: (B, 2, H, W) float in 0-1, the building map and the border map.
     known: (B, 1, H, W) float, 1 where the truth is known. No loss counts elsewhere.
     quads: for each crop, (N, 4, 2) x, y in TQR-Net's corner order.
+    outlines: for each crop, the same N buildings as shapely polygons, cut at its edge.
     """
 
     images: Tensor
     maps: Tensor
     known: Tensor
     quads: list[Tensor]
+    outlines: list[np.ndarray]
 
     def to(self, device: torch.device) -> "Batch":
-        dense = (self.images, self.maps, self.known)
-        images, maps, known = (tensor.to(device, non_blocking=True) for tensor in dense)
-        return Batch(images, maps, known, [quads.to(device) for quads in self.quads])
+        images, maps, known, *quads = (
+            send(each, device) for each in (self.images, self.maps, self.known, *self.quads)
+        )
+        return replace(self, images=images, maps=maps, known=known, quads=quads)
 
 
 class BuildingModel(nn.Module):
-    """A fully convolutional `trunk`, and a way to read buildings from its output."""
+    """A convolutional `trunk`, which may run in 16 bits, and a way to read buildings from it."""
 
     trunk: nn.Module
     #: Whether every outline has four corners.
     draws_quads = False
+    #: Windows start at multiples of this, so that neighbours see the same.
+    stride = 32
+    #: The largest side of a window.
+    window = 1280
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
@@ -51,40 +59,30 @@ class BuildingModel(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    def losses(self, dense: Tensor, batch: Batch) -> dict[str, Tensor]:
-        """The parts of the joint loss, from the trunk's float32 output for `batch`."""
+    def losses(self, output: Any, batch: Batch) -> dict[str, Tensor]:
+        """The parts of the joint loss, from the trunk's output for `batch`."""
+        raise NotImplementedError
+
+    def per_image(self, output: Any) -> list[Any]:
+        """The trunk's output as what `decode` takes for each image, in float32."""
+        return list(output.float())
+
+    def decode(self, dense: Any) -> Buildings:
+        raise NotImplementedError
+
+
+class MapModel(BuildingModel):
+    """A model that gives each pixel probabilities, from which the buildings follow."""
+
+    def maps(self, dense: Tensor) -> np.ndarray:
+        """(C, H, W) probabilities. They may reach past the window's right and bottom."""
+        raise NotImplementedError
+
+    def split(self, maps: np.ndarray) -> Buildings:
         raise NotImplementedError
 
     def decode(self, dense: Tensor) -> Buildings:
-        """One image's buildings, from its (C, H/4, W/4) float32 trunk output."""
-        raise NotImplementedError
-
-
-class Encoder(nn.Module):
-    """A timm backbone: RGB in 0-255 to feature maps at strides 4, 8, 16 and 32."""
-
-    mean: Tensor
-    spread: Tensor
-
-    def __init__(self, name: str, pretrained: bool) -> None:
-        super().__init__()
-        self.backbone = timm.create_model(
-            name, pretrained=pretrained, features_only=True, out_indices=(-4, -3, -2, -1)
-        )
-        self.channels: list[int] = self.backbone.feature_info.channels()  # type: ignore[union-attr, operator]
-        self.register_buffer("mean", torch.tensor([123.7, 116.3, 103.5]).view(3, 1, 1), False)
-        self.register_buffer("spread", torch.tensor([58.4, 57.1, 57.4]).view(3, 1, 1), False)
-
-    def forward(self, images: Tensor) -> list[Tensor]:
-        return self.backbone((images - self.mean) / self.spread)
-
-
-def conv_block(inputs: int, outputs: int, size: int = 3) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, size, padding=size // 2, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
-    )
+        return self.split(self.maps(dense))
 
 
 def image_tensor(pixels: np.ndarray) -> Tensor:
@@ -92,10 +90,15 @@ def image_tensor(pixels: np.ndarray) -> Tensor:
     return torch.from_numpy(pixels).permute(0, 3, 1, 2)
 
 
+def mean_entropy(logits: Tensor, truth: Tensor, known: Tensor) -> Tensor:
+    """Cross-entropy, summed over the channels and averaged over what is known."""
+    entropy = F.binary_cross_entropy_with_logits(logits, truth, known, reduction="sum")
+    return entropy / known.sum().clamp(min=1)
+
+
 def map_loss(packed: Tensor, batch: Batch) -> Tensor:
     """Cross-entropy plus Dice on the building and border maps, packed as (B, 32, H/4, W/4)."""
-    logits, known = F.pixel_shuffle(packed.contiguous(), 4), batch.known
-    entropy = F.binary_cross_entropy_with_logits(logits, batch.maps, known, reduction="sum")
+    logits, known = F.pixel_shuffle(packed.float().contiguous(), 4), batch.known
     found, truth = logits.sigmoid() * known, batch.maps * known
     shared, both = (found * truth).sum((0, 2, 3)), (found + truth).sum((0, 2, 3))
-    return entropy / known.sum().clamp(min=1) + (1 - (2 * shared + 50) / (both + 50)).mean()
+    return mean_entropy(logits, batch.maps, known) + (1 - (2 * shared + 50) / (both + 50)).mean()

@@ -10,12 +10,13 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 
 from rooftrace.engine.errors import RooftraceError
-from rooftrace.engine.models.config import ModelConfig
+from rooftrace.engine.models.config import TITLES, ModelConfig
 
 CHECKPOINT_FORMAT = 1
 METADATA_KEY = "rooftrace"
 SHIPPED = {
-    name: Path(__file__).parents[1] / "weights" / f"{name}.safetensors" for name in ("tqr", "unet")
+    name: Path(__file__).parents[1] / "weights" / f"{name}.safetensors"
+    for name in ("tqr", "unet", "tqr-fast", "pcm")
 }
 
 
@@ -44,7 +45,7 @@ def _read_card(path: Path, modified: int) -> Card:
         if card["format"] > CHECKPOINT_FORMAT:
             raise RooftraceError(f"{path.name} comes from a newer Rooftrace. Upgrade to use it.")
         config = ModelConfig(**card["config"])
-        if not (
+        if config.architecture not in TITLES or not (
             0.01 <= config.gsd <= 5 and 0 <= config.threshold <= 1 and 2 <= config.width <= 512
         ):
             raise ValueError(config)

@@ -1,6 +1,7 @@
 """Models as safetensors files that carry their own configuration. Nothing is ever unpickled."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -14,19 +15,34 @@ from rooftrace.engine.files import write_atomically
 from rooftrace.engine.models.base import BuildingModel
 from rooftrace.engine.models.catalogue import CHECKPOINT_FORMAT, METADATA_KEY, read_card
 from rooftrace.engine.models.config import ModelConfig
-from rooftrace.engine.models.tqr import TqrNet
+from rooftrace.engine.models.mask_rcnn import MaskRcnn
+from rooftrace.engine.models.pcm import Pcm
+from rooftrace.engine.models.rcnn import FasterRcnn
+from rooftrace.engine.models.tqr import FastTqrNet, TqrNet
+from rooftrace.engine.models.tqr_paper import PaperTqrNet
 from rooftrace.engine.models.unet import UNet
+from rooftrace.engine.models.unet_paper import PaperUNet
 
-ARCHITECTURES: dict[str, type[TqrNet | UNet]] = {"tqr": TqrNet, "unet": UNet}
+ARCHITECTURES: dict[str, Callable[[ModelConfig, bool], BuildingModel]] = {
+    "tqr": TqrNet,
+    "unet": UNet,
+    "tqr-fast": FastTqrNet,
+    "pcm": Pcm,
+    "tqr-paper": PaperTqrNet,
+    "unet-paper": PaperUNet,
+    "mask-rcnn": MaskRcnn,
+    "faster-rcnn": FasterRcnn,
+}
+_WITHOUT_BACKBONE = ("pcm", "unet-paper")
 
 
 def build_model(config: ModelConfig, pretrained: bool = False) -> BuildingModel:
     """A new network. `pretrained` downloads its backbone's ImageNet weights."""
-    if config.architecture not in ARCHITECTURES:
-        known = " or ".join(ARCHITECTURES)
-        raise RooftraceError(f"There is no architecture '{config.architecture}'. Use {known}.")
+    if config.architecture in _WITHOUT_BACKBONE:
+        if config.backbone:
+            raise RooftraceError(f"{config.architecture} has no backbone. Set its width instead.")
     # A name with a source prefix would make timm fetch or read whatever a checkpoint asks for.
-    if ":" in config.backbone or not timm.is_model(config.backbone):
+    elif ":" in config.backbone or not timm.is_model(config.backbone):
         raise RooftraceError(f"timm has no backbone '{config.backbone}'. Use one of its names.")
     try:
         model = ARCHITECTURES[config.architecture](config, pretrained)

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from rooftrace.engine.geometry import MOST_SHARED
+
 
 def bounding_boxes(quads: Tensor) -> Tensor:
     return torch.cat([quads.amin(dim=1), quads.amax(dim=1)], dim=1)
@@ -52,16 +54,49 @@ def quad_grid(quads: Tensor, side: int, margin: float = 0.0) -> Tensor:
     """(N, side², 2): the bin centres of a grid laid over each quad, widened by `margin`."""
     steps = (torch.arange(side, device=quads.device) + 0.5) / side * (1 + 2 * margin) - margin
     v, u = (axis.flatten() for axis in torch.meshgrid(steps, steps, indexing="ij"))
-    return torch.stack([(1 - u) * (1 - v), u * (1 - v), u * v, (1 - u) * v], dim=1) @ quads
+    corner_shares = torch.stack([(1 - u) * (1 - v), u * (1 - v), u * v, (1 - u) * v])
+    return (quads.mT @ corner_shares).mT
+
+
+def share_inside(quads: Tensor, others: Tensor, side: int) -> Tensor:
+    """How much of each quad lies in its convex, clockwise other, estimated on side² points."""
+    sides = others.roll(-1, dims=1) - others
+    normals = torch.stack([-sides[..., 1], sides[..., 0]], dim=2)
+    depths = normals @ (quad_grid(quads, side) - others[:, :1]).mT
+    limits = (normals * (others - others[:, :1])).sum(dim=2, keepdim=True)
+    return ((depths - limits).amin(dim=1) >= 0).float().mean(dim=1)
 
 
 def quad_iou(quads: Tensor, truth: Tensor) -> Tensor:
-    """IoU of each quad with its convex, clockwise truth, estimated on a grid of points."""
-    spokes = quad_grid(quads, 12)[:, :, None] - truth[:, None]
-    inside = (_cross((truth.roll(-1, dims=1) - truth)[:, None], spokes) >= 0).all(dim=2)
     area, true_area = quad_areas(quads), quad_areas(truth)
-    shared = torch.minimum(inside.float().mean(dim=1) * area, true_area)
+    shared = torch.minimum(share_inside(quads, truth, 12) * area, true_area)
     return shared / (area + true_area - shared).clamp(min=1e-3)
+
+
+def suppress_quads(quads: Tensor, scores: Tensor) -> Tensor:
+    """`geometry.suppress` on the quads' own device: the indices to keep, best first."""
+    order = scores.argsort(descending=True, stable=True)
+    quads, areas = quads[order], quad_areas(quads)[order]
+    pairs = _touching_boxes(bounding_boxes(quads))
+    smaller, larger = torch.where(areas[pairs[0]] < areas[pairs[1]], pairs, pairs.flip(0))
+    clash = share_inside(quads[smaller], quads[larger], 6) > MOST_SHARED
+    better, worse = pairs[:, clash].aminmax(dim=0)
+    kept = torch.ones_like(order, dtype=torch.bool)
+    # Each pass settles one more link of every chain of clashes.
+    while not (settled := torch.ones_like(kept).index_fill(0, worse[kept[better]], 0)).equal(kept):
+        kept = settled
+    return order[kept]
+
+
+def _touching_boxes(boxes: Tensor) -> Tensor:
+    """(2, K) indices, each pair once, by a sweep from left to right."""
+    lefts, order = boxes[:, 0].sort()
+    _, tops, rights, bottoms = boxes[order].T.contiguous()
+    following = torch.arange(1, len(boxes) + 1, device=boxes.device)
+    counts = (torch.searchsorted(lefts, rights) - following).clamp(min=0)
+    i = torch.repeat_interleave(counts)
+    j = torch.arange(len(i), device=i.device) + (following + counts - counts.cumsum(0))[i]
+    return order[torch.stack([i, j])[:, (tops[i] < bottoms[j]) & (tops[j] < bottoms[i])]]
 
 
 def _cross(first: Tensor, second: Tensor) -> Tensor:
@@ -75,16 +110,22 @@ def align(features: Tensor, stride: int, images: Tensor, points: Tensor) -> Tens
     Returns (N, K * C), zero outside the image.
     """
     _, channels, height, width = features.shape
-    position = points / stride - 0.5
-    steps = position.new_tensor([[0, 0], [1, 0], [0, 1], [1, 1]])
-    cells = position.floor()[:, :, None] + steps
-    weights = (1 - (cells - position[:, :, None]).abs()).prod(dim=3)
-    column, row = cells.long().unbind(dim=3)
-    weights = weights * ((column >= 0) & (column < width) & (row >= 0) & (row < height))
-    index = (images[:, None, None] * height + row.clamp(0, height - 1)) * width
-    index = index + column.clamp(0, width - 1)
+    xs, ys = (points / stride - 0.5).permute(2, 0, 1).contiguous()
+    first_row = (images * height).int()[:, None]
+    rows = [((first_row + row) * width, share) for row, share in _neighbours(ys, height)]
+    columns = _neighbours(xs, width)
+    index = torch.stack([row + column for row, _ in rows for column, _ in columns], dim=2)
+    weights = torch.stack([down * across for _, down in rows for _, across in columns], dim=2)
     table = features.permute(0, 2, 3, 1).reshape(-1, channels)
     samples = F.embedding_bag(
         index.view(-1, 4), table, per_sample_weights=weights.view(-1, 4), mode="sum"
     )
     return samples.view(len(points), points.shape[1] * channels)
+
+
+def _neighbours(position: Tensor, length: int) -> list[tuple[Tensor, Tensor]]:
+    """The cell before and the cell after each position, with its weight: none if it is outside."""
+    before = position.floor().nan_to_num()
+    cells = before.clamp(0, length - 1), (before + 1).clamp(0, length - 1)
+    shares = [(1 - (cell - position).abs()).clamp(min=0) for cell in cells]
+    return [(cells[0].int(), shares[0]), (cells[1].int(), shares[1] * (cells[1] - cells[0]))]

@@ -6,7 +6,6 @@ A last step reads the features again in each quad's own frame, to tighten and to
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
 import shapely
 import torch
 from torch import Tensor, nn
@@ -14,18 +13,13 @@ from torch.nn import functional as F
 from torchvision.ops import box_iou, generalized_box_iou_loss
 
 from rooftrace.engine.buildings import Buildings
-from rooftrace.engine.geometry import order_corners, quad_of, suppress
+from rooftrace.engine.device import mixed_precision
+from rooftrace.engine.geometry import convex_quads
 from rooftrace.engine.models import proposals
 from rooftrace.engine.models import quad_coding as coding
-from rooftrace.engine.models.base import (
-    LEAST_SCORE,
-    Batch,
-    BuildingModel,
-    Encoder,
-    conv_block,
-    map_loss,
-)
+from rooftrace.engine.models.base import LEAST_SCORE, Batch, BuildingModel, map_loss
 from rooftrace.engine.models.config import ModelConfig
+from rooftrace.engine.models.layers import Encoder, conv_block, unfold
 
 # The trunk's channels: proposals, region features, and U-net's two maps as a side task.
 _PROPOSALS, _FEATURES, _MAPS = slice(0, 5), slice(5, 37), slice(37, 69)
@@ -35,33 +29,36 @@ _UPRIGHT_CODE = (0, 0, -0.45, -0.45, 0.45, -0.45, 0.45, 0.45, -0.45, 0.45)
 
 
 class Pyramid(nn.Module):
-    """A top-down feature pyramid, with every dense output read from its stride-4 level."""
+    """A top-down feature pyramid, with every dense output at stride 4.
 
-    def __init__(self, config: ModelConfig, pretrained: bool) -> None:
+    `folded` works at stride 8, and gives 2 × 2 outputs from each cell.
+    """
+
+    def __init__(self, config: ModelConfig, pretrained: bool, folded: bool) -> None:
         super().__init__()
         width = config.width
-        self.encoder = Encoder(config.backbone, pretrained)
-        widths = [width, width * 3 // 2, width * 2, width * 2]
+        self.encoder = Encoder(config.backbone, pretrained, folded)
+        widths = [width, width * 3 // 2, width * 2, width * 2][: len(self.encoder.channels)]
         self.laterals = nn.ModuleList(
             nn.Sequential(nn.Conv2d(channels, level, 1, bias=False), nn.BatchNorm2d(level))
             for channels, level in zip(self.encoder.channels, widths, strict=True)
         )
-        self.merges = nn.ModuleList(
-            conv_block(level, finer) for level, finer in zip(widths, [width, *widths], strict=False)
-        )
+        self.merges = nn.ModuleList(map(conv_block, widths, [width, *widths]))
         self.tower = conv_block(width, width)
-        self.outputs = nn.Conv2d(width, _MAPS.stop, 1)
+        self.folded = folded
+        self.outputs = nn.Conv2d(width, _MAPS.stop * (4 if folded else 1), 1)
         with torch.no_grad():
-            self.outputs.weight[_PROPOSALS] *= 0.1
-            self.outputs.bias[0] = -2.5  # type: ignore[index]
+            self.outputs.weight.view(-1, _MAPS.stop, width)[:, _PROPOSALS] *= 0.1
+            self.outputs.bias[:: _MAPS.stop] = -2.5  # type: ignore[index]
 
     def forward(self, images: Tensor) -> Tensor:
-        levels = self.encoder(images)
-        features = self.merges[3](self.laterals[3](levels[3]))
-        for level in (2, 1, 0):
+        levels, top = self.encoder(images), len(self.laterals) - 1
+        features = self.merges[top](self.laterals[top](levels[top]))
+        for level in reversed(range(top)):
             above = F.interpolate(features, scale_factor=2.0)
             features = self.merges[level](above + self.laterals[level](levels[level]))
-        return self.outputs(self.tower(features))
+        outputs = self.outputs(self.tower(features))
+        return unfold(outputs) if self.folded else outputs
 
 
 class RegionBranch(nn.Module):
@@ -85,7 +82,10 @@ class RegionBranch(nn.Module):
 
     def forward(self, features: Tensor, images: Tensor, regions: Tensor) -> Tensor:
         points = coding.quad_grid(regions, self.side, self.margin)
-        return self.layers(coding.align(features, proposals.STRIDE, images, points))
+        samples = coding.align(features, proposals.STRIDE, images, points)
+        with mixed_precision(features.device):
+            hidden = self.layers[:-1](samples)
+        return self.layers[-1](hidden.float())
 
 
 @dataclass(frozen=True)
@@ -101,10 +101,11 @@ class Regions:
 
 class TqrNet(BuildingModel):
     draws_quads = True
+    folded = False
 
     def __init__(self, config: ModelConfig, pretrained: bool = False) -> None:
         super().__init__(config)
-        self.trunk = Pyramid(config, pretrained)
+        self.trunk = Pyramid(config, pretrained, self.folded)
         self.box_branch = RegionBranch(1 + 4)
         self.quad_branch = RegionBranch(10)
         self.refinement = RegionBranch(1 + 8, side=9, margin=0.25)
@@ -120,29 +121,34 @@ class TqrNet(BuildingModel):
         quads = rough + refined[:, 1:].view(-1, 4, 2) @ coding.quad_axes(rough) * 0.2
         return Regions(box_output[:, 0], boxes, codes, quads, refined[:, 0])
 
+    def per_image(self, output: Tensor) -> list[Tensor]:
+        return list(output[:, : _FEATURES.stop].float())
+
     def decode(self, dense: Tensor) -> Buildings:
         cells, heat = proposals.peaks(dense[_PROPOSALS], _LEAST_PEAK)
-        found = self.fit_boxes(dense, self.boxes_at(dense, cells), heat).above(LEAST_SCORE)
-        return found[suppress(found.outlines, found.scores)]
+        quads, scores = self._scored_quads(dense, self.boxes_at(dense, cells), heat)
+        kept = coding.suppress_quads(quads, scores)
+        return _as_buildings(quads[kept], scores[kept]).above(LEAST_SCORE)
 
     def boxes_at(self, dense: Tensor, cells: Tensor) -> Tensor:
         return proposals.boxes_at(dense[_PROPOSALS], cells)
 
-    def fit_boxes(self, dense: Tensor, boxes: Tensor, heat: Tensor | float = 1.0) -> Buildings:
+    def fit_boxes(self, dense: Tensor, boxes: Tensor) -> Buildings:
         """A scored convex quad for each of one image's (N, 4) boxes."""
+        return _as_buildings(*self._scored_quads(dense, boxes, 1.0))
+
+    def _scored_quads(
+        self, dense: Tensor, boxes: Tensor, heat: Tensor | float
+    ) -> tuple[Tensor, Tensor]:
         images = torch.zeros(len(boxes), dtype=torch.long, device=boxes.device)
         regions = self.run_branches(dense[None], images, boxes)
         scores = (
             regions.quad_logits.sigmoid() ** 0.5 * (regions.box_logits.sigmoid() * heat) ** 0.25
         )
-        outlines = shapely.polygons(order_corners(regions.quads.cpu().double().numpy()))
-        areas = shapely.area(outlines)
-        dented = (shapely.area(shapely.convex_hull(outlines)) > areas + 1e-6) & (areas > 1)
-        for index in np.flatnonzero(dented):
-            outlines[index] = shapely.Polygon(quad_of(outlines[index]))
-        return Buildings(outlines, scores.cpu().double().numpy())[areas > 1]
+        return regions.quads, scores
 
-    def losses(self, dense: Tensor, batch: Batch) -> dict[str, Tensor]:
+    def losses(self, output: Tensor, batch: Batch) -> dict[str, Tensor]:
+        dense = output.float()
         centre, reach = proposals.proposal_losses(dense[:, _PROPOSALS], batch.quads, batch.known)
         images, proposed, truth = _training_regions(dense[:, _PROPOSALS].detach(), batch)
         regions = self.run_branches(dense, images, proposed)
@@ -166,6 +172,17 @@ class TqrNet(BuildingModel):
             "quads": 4 * code + 3 * tight + _quality_loss(regions.quad_logits, overlap),
             "maps": map_loss(dense[:, _MAPS], batch),
         }
+
+
+class FastTqrNet(TqrNet):
+    """Its trunk has a quarter of the cells, and lacks the backbone's last stage."""
+
+    folded = True
+
+
+def _as_buildings(quads: Tensor, scores: Tensor) -> Buildings:
+    outlines = convex_quads(quads.cpu().double().numpy())
+    return Buildings(outlines, scores.cpu().double().numpy())[shapely.area(outlines) > 1]
 
 
 def _corner_loss(truth: Tensor, errors_against: Callable[[Tensor], Tensor]) -> Tensor:

@@ -1,20 +1,15 @@
 """A U-net that draws a building map and a border map, from which separate buildings follow."""
 
-import cv2
 import numpy as np
 import torch
-from scipy import ndimage
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from rooftrace.engine.buildings import Buildings
-from rooftrace.engine.models.base import Batch, BuildingModel, Encoder, conv_block, map_loss
+from rooftrace.engine.models.base import Batch, MapModel, map_loss
 from rooftrace.engine.models.config import ModelConfig
-from rooftrace.engine.rasterise import trace
-
-_LEAST_INTERIOR = 0.6
-_LEAST_INTERIOR_PIXELS = 8
-_REACH_PIXELS = 8
+from rooftrace.engine.models.layers import Encoder, conv_block
+from rooftrace.engine.models.masks import split_mask
 
 
 class UNetTrunk(nn.Module):
@@ -35,45 +30,24 @@ class UNetTrunk(nn.Module):
         )
 
     def forward(self, images: Tensor) -> Tensor:
-        *skips, deepest = self.encoder(images)
-        features = self.bottom(deepest)
-        for step, skip in zip(self.steps, reversed(skips), strict=True):
-            features = step(torch.cat([F.interpolate(features, scale_factor=2.0), skip], dim=1))
+        levels = self.encoder(images)
+        features = self.bottom(levels[3])
+        for index, step in enumerate(self.steps):
+            above = F.interpolate(features, scale_factor=2.0)
+            features = step(torch.cat([above, levels[2 - index]], dim=1))
         return self.maps(features)
 
 
-class UNet(BuildingModel):
+class UNet(MapModel):
     def __init__(self, config: ModelConfig, pretrained: bool = False) -> None:
         super().__init__(config)
         self.trunk = UNetTrunk(config, pretrained)
 
-    def losses(self, dense: Tensor, batch: Batch) -> dict[str, Tensor]:
-        return {"maps": map_loss(dense, batch)}
+    def losses(self, output: Tensor, batch: Batch) -> dict[str, Tensor]:
+        return {"maps": map_loss(output, batch)}
 
-    def decode(self, dense: Tensor) -> Buildings:
-        building, border = F.pixel_shuffle(dense.contiguous(), 4).sigmoid().cpu().numpy()
-        return split_mask(building, border)
+    def maps(self, dense: Tensor) -> np.ndarray:
+        return F.pixel_shuffle(dense.contiguous(), 4).sigmoid_().cpu().numpy()
 
-
-def split_mask(building: np.ndarray, border: np.ndarray) -> Buildings:
-    """Buildings from two (H, W) probability maps: interiors, each grown back to the mask."""
-    interior = building * (1 - border)
-    _, seeds, stats, _ = cv2.connectedComponentsWithStats(
-        (interior > _LEAST_INTERIOR).astype(np.uint8), connectivity=4
-    )
-    seeds = np.where(
-        stats[:, cv2.CC_STAT_AREA] >= _LEAST_INTERIOR_PIXELS, np.arange(len(stats)), 0
-    )[seeds]
-    labels = _grow(seeds.astype(np.uint16), building > 0.5)
-    boxes = {n: box for n, box in enumerate(ndimage.find_objects(labels), start=1) if box}
-    outlines = trace((labels[box] == n, (box[1].start, box[0].start)) for n, box in boxes.items())
-    scores = [interior[box][seeds[box] == n].mean() for n, box in boxes.items()]
-    # A seed's mean cannot fall below the level that defines it; spread the rest over 0-1.
-    return Buildings.of(outlines, (np.array(scores) - _LEAST_INTERIOR) / (1 - _LEAST_INTERIOR))
-
-
-def _grow(labels: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    kernels = [cv2.getStructuringElement(s, (3, 3)) for s in (cv2.MORPH_CROSS, cv2.MORPH_RECT)]
-    for step in range(_REACH_PIXELS):
-        np.copyto(labels, cv2.dilate(labels, kernels[step % 2]), where=mask & (labels == 0))
-    return labels
+    def split(self, maps: np.ndarray) -> Buildings:
+        return split_mask(*maps)

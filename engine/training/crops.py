@@ -10,7 +10,7 @@ import shapely
 import torch
 
 from rooftrace.engine import geometry, rasterise
-from rooftrace.engine.dataset import Sample
+from rooftrace.engine.dataset import Sample, count_buildings
 from rooftrace.engine.errors import RooftraceError
 from rooftrace.engine.imagery.pixels import resize
 from rooftrace.engine.models.base import Batch, image_tensor
@@ -68,16 +68,19 @@ class CropSampler:
             rasterise.fill(building, crop.outlines, 1)
             rasterise.stroke(border, crop.outlines, 1, thickness=2)
         pixels = [degrade(crop.pixels, self.rng, self.recipe.augmentation) for crop in crops]
+        quads, outlines = zip(*(_visible(c.quads, c.outlines, side) for c in crops), strict=True)
         return Batch(
             image_tensor(np.stack(pixels)),
             torch.from_numpy(maps).float(),
             torch.from_numpy(np.stack([crop.known for crop in crops]))[:, None].float(),
-            [torch.from_numpy(_visible_quads(c.quads, c.outlines, side)).float() for c in crops],
+            [torch.from_numpy(each).float() for each in quads],
+            list(outlines),
         )
 
     def _crop(self, side: int) -> _Crop:
         ground = self.ground(self.rng.choice(len(self.samples), p=self.chances))
-        linear, offset = self._placement(ground, side)
+        place = self._paper_placement if self.recipe.window_stride else self._placement
+        linear, offset = place(ground, side)
         # OpenCV counts from pixel centres.
         matrix = np.column_stack([linear, offset + linear.sum(axis=1) / 2 - 0.5])
         pixels = cv2.warpAffine(ground.pixels, matrix, (side, side))
@@ -108,19 +111,27 @@ class CropSampler:
         inset = np.minimum(reach * 0.9, size / 2)
         return linear, side / 2 - linear @ centre.clip(inset, size - inset)
 
+    def _paper_placement(self, ground: Ground, side: int) -> tuple[np.ndarray, np.ndarray]:
+        """A window on a lattice about the picture's middle, flipped and scaled by 0.9 to 1."""
+        rng, stride = self.rng, self.recipe.window_stride
+        size = np.array(ground.pixels.shape[1::-1])
+        steps = np.ceil(np.maximum(size - side, 0) / stride).astype(int)
+        centre = size / 2 + (rng.integers(steps + 1) - steps / 2) * stride
+        linear = np.diag(rng.choice([-1, 1], 2)) * rng.uniform(0.9, 1)
+        return linear, side / 2 - linear @ centre
 
-def _visible_quads(quads: np.ndarray, outlines: np.ndarray, side: int) -> np.ndarray:
-    """Quads shrunk to the part of their roof in the crop, with their walls' direction kept."""
-    kept = np.ones(len(quads), dtype=bool)
+
+def _visible(quads: np.ndarray, outlines: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """Quads and outlines shrunk to the part in the crop. A quad keeps its walls' direction."""
+    kept, outlines = np.ones(len(quads), dtype=bool), outlines.copy()
     cut = np.flatnonzero(((quads < 0) | (quads > side)).any(axis=(1, 2)))
-    for index, piece in zip(
-        cut, shapely.clip_by_rect(outlines[cut], 0, 0, side, side), strict=True
-    ):
+    outlines[cut] = shapely.clip_by_rect(outlines[cut], 0, 0, side, side)
+    for index, piece in zip(cut, outlines[cut], strict=True):
         kept[index] = piece.area >= _LEAST_PIECE_PIXELS
         if kept[index]:
             a, b, c, d = quads[index]
             quads[index] = geometry.rectangle_along(shapely.get_coordinates(piece), b - a + c - d)
-    return geometry.order_corners(quads[kept])
+    return geometry.order_corners(quads[kept]), outlines[kept]
 
 
 def _chances(samples: list[Sample]) -> np.ndarray:
@@ -130,10 +141,9 @@ def _chances(samples: list[Sample]) -> np.ndarray:
     weights = np.sqrt((areas + 100 * buildings) * (buildings + 3))
     if not buildings.any():
         raise RooftraceError("The training data holds no buildings. Label some first.")
-    place_buildings: Counter[str] = Counter()
+    place_buildings = count_buildings(samples)
     place_weights: Counter[str] = Counter()
-    for sample, count, weight in zip(samples, buildings, weights, strict=True):
-        place_buildings[sample.place] += count
+    for sample, weight in zip(samples, weights, strict=True):
         place_weights[sample.place] += weight
     for index, sample in enumerate(samples):
         share = (place_buildings[sample.place] + 3) ** 0.45 * min(1, 0.5 / sample.gsd) ** 2

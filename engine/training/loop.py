@@ -15,11 +15,13 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from rooftrace.engine.dataset import Sample
+from rooftrace.engine.detection.fusing import fused_trunk
 from rooftrace.engine.device import low_precision, mixed_precision
 from rooftrace.engine.errors import RooftraceError
 from rooftrace.engine.files import write_atomically
 from rooftrace.engine.models.base import Batch, BuildingModel
 from rooftrace.engine.training.crops import CropSampler
+from rooftrace.engine.training.distil import imitation_loss
 from rooftrace.engine.training.recipe import Recipe
 
 _SAVE_EVERY_SECONDS = 60
@@ -32,6 +34,8 @@ class Progress:
     budget_seconds: float
     seconds: float = 0.0
     steps: int = 0
+    #: The part of `seconds` that went on making batches.
+    loading_seconds: float = 0.0
     #: Mean losses over equal spans of time: `seconds`, `joint` and each of its parts.
     curve: list[dict[str, float]] = field(default_factory=list)
 
@@ -43,8 +47,15 @@ class Progress:
 class Trainer:
     """Trains `model` in place, and keeps a running average of its weights."""
 
-    def __init__(self, model: BuildingModel, recipe: Recipe, seconds: float) -> None:
+    def __init__(
+        self,
+        model: BuildingModel,
+        recipe: Recipe,
+        seconds: float,
+        teacher: BuildingModel | None = None,
+    ) -> None:
         self.model, self.recipe, self.progress = model, recipe, Progress(seconds)
+        self.teacher = teacher and fused_trunk(teacher)
         self.average = copy.deepcopy(model).eval().requires_grad_(False)
         _freeze(model, recipe.frozen_backbone)
         self.optimiser = _optimiser(model, recipe)
@@ -72,7 +83,10 @@ class Trainer:
         while progress.share < 1:
             started = time.monotonic()
             count, side = self.recipe.batches[progress.steps % len(self.recipe.batches)]
-            batch = sampler.batch(count * (4 if device.type == "cuda" else 1), side)
+            batch = sampler.batch(
+                count * (self.recipe.gpu_factor if device.type == "cuda" else 1), side
+            )
+            progress.loading_seconds += min(time.monotonic() - started, 10)
             for name, loss in self._step(batch.to(device)).items():
                 recent[name].append(loss)
             progress.steps += 1
@@ -97,10 +111,12 @@ class Trainer:
         share = self.progress.share
         rate = min(share / _WARM_UP + 0.02, 1, (1 - share) / 0.7 + 0.01)
         for group in self.optimiser.param_groups:
-            group["lr"] = group["peak"] * rate
+            group["lr"] = group["peak"] * (1 if self.recipe.steady_sgd else rate)
         with mixed_precision(self.model.device):
             dense = self.trunk(batch.images)
-        parts = self.model.losses(dense.float(), batch)
+        parts = self.model.losses(dense, batch)
+        if self.teacher:
+            parts["teacher"] = imitation_loss(dense, self.teacher(batch.images))
         joint = torch.stack(list(parts.values())).sum()
         losses = {name: loss.item() for name, loss in {"joint": joint, **parts}.items()}
         if not math.isfinite(losses["joint"]):
@@ -108,7 +124,7 @@ class Trainer:
         self.optimiser.zero_grad()
         self.scaler.scale(joint).backward()
         self.scaler.unscale_(self.optimiser)
-        nn.utils.clip_grad_norm_(self.model.parameters(), 5.0, foreach=True)
+        nn.utils.clip_grad_norm_(self.model.parameters(), self.recipe.most_gradient, foreach=True)
         self.scaler.step(self.optimiser)
         self.scaler.update()
         if self.progress.steps % 4 == 0:
@@ -134,15 +150,13 @@ class Trainer:
                 "Repeat that run's command to finish it, or delete the file."
             )
         self.progress = Progress(**json.loads(metadata["progress"]))
-        for parameter in filter(lambda each: each.requires_grad, self.model.parameters()):
-            self.optimiser.state[parameter] = {
-                "step": torch.zeros((), device=parameter.device),
-                "exp_avg": torch.zeros_like(parameter),
-                "exp_avg_sq": torch.zeros_like(parameter),
-            }
-        saved = load_file(path)
+        saved, parameters = load_file(path), dict(self.model.named_parameters())
         for name, tensor in self._state().items():
-            tensor.copy_(saved[name])
+            tensor.copy_(saved.pop(name))
+        for name, tensor in saved.items():
+            moment, owner = name.split(".", 1)
+            like = parameters[owner] if tensor.ndim else parameters[owner].new_zeros(())
+            self.optimiser.state[parameters[owner]][moment] = torch.empty_like(like).copy_(tensor)
 
     def _state(self) -> dict[str, Tensor]:
         state = self.model.state_dict(prefix="model.") | self.average.state_dict(prefix="average.")
@@ -175,8 +189,7 @@ def _optimiser(model: BuildingModel, recipe: Recipe) -> torch.optim.Optimizer:
     for name, parameter in model.named_parameters():
         peak = recipe.learning_rate * (recipe.backbone_rate if ".backbone." in name else 1)
         groups[peak, recipe.weight_decay if parameter.ndim > 1 else 0.0].append(parameter)
-    return torch.optim.AdamW(
-        [{"params": each, "peak": peak, "weight_decay": d} for (peak, d), each in groups.items()],
-        betas=(0.9, 0.99),
-        fused=True,
-    )
+    settings = [{"params": each, "peak": p, "weight_decay": d} for (p, d), each in groups.items()]
+    if recipe.steady_sgd:
+        return torch.optim.SGD(settings, momentum=0.9)
+    return torch.optim.AdamW(settings, betas=(0.9, 0.99), fused=True)

@@ -1,6 +1,6 @@
 """Training settings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -10,7 +10,7 @@ class Recipe:
     backbone_rate: float
     #: How far light, sharpness and scale vary: 0 is not at all, 1 is across cameras and places.
     augmentation: float
-    #: (crops, side in pixels) of successive batches on a CPU. A GPU takes four times the crops.
+    #: (crops, side in pixels) of successive batches on a CPU.
     batches: tuple[tuple[int, int], ...]
     weight_decay: float = 0.05
     freeze_statistics: bool = False
@@ -18,6 +18,13 @@ class Recipe:
     frozen_backbone: float = 0.0
     #: The share of the starting weights mixed back into the result.
     parent_share: float = 0.0
+    #: A GPU takes this many times the crops.
+    gpu_factor: int = 4
+    #: SGD with momentum 0.9 at a fixed rate, in place of AdamW with warm-up and decay.
+    steady_sgd: bool = False
+    most_gradient: float = 5.0
+    #: Above zero, crops are upright windows this far apart, not turned and placed at random.
+    window_stride: int = 0
 
 
 # Large crops now and then show whole sheds, and the wide context that detection windows have.
@@ -31,3 +38,31 @@ FINE_TUNE = Recipe(
     freeze_statistics=True,
     parent_share=0.25,
 )
+
+_TQR_PAPER = Recipe(
+    0.002,
+    1.0,
+    0.5,
+    ((3, 256),),
+    weight_decay=1e-4,
+    freeze_statistics=True,
+    gpu_factor=1,
+    steady_sgd=True,
+    most_gradient=35,
+)
+_UNET_PAPER = Recipe(5e-4, 1.0, 0.0, ((1, 572),), weight_decay=0.0, window_stride=150)
+_OWN_RECIPES = {
+    "tqr-fast": replace(GENERAL, batches=((4, 256), (4, 256), (2, 384)), backbone_rate=0.6),
+    "pcm": replace(_UNET_PAPER, learning_rate=3e-3, batches=((16, 90),), window_stride=18),
+    "unet-paper": _UNET_PAPER,
+    **dict.fromkeys(("tqr-paper", "mask-rcnn", "faster-rcnn"), _TQR_PAPER),
+}
+
+
+def recipe_for(architecture: str, general: bool) -> Recipe:
+    """`general` trains for many places; otherwise the recipe adapts trained weights to one."""
+    if general:
+        return _OWN_RECIPES.get(architecture, GENERAL)
+    if architecture == "unet-paper":
+        return replace(FINE_TUNE, batches=_UNET_PAPER.batches)
+    return FINE_TUNE

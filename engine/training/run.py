@@ -2,7 +2,6 @@
 
 import copy
 import hashlib
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
@@ -11,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rooftrace.engine.dataset import Sample, split_by_ground
+from rooftrace.engine.dataset import Sample, count_buildings, split_by_ground
 from rooftrace.engine.detection.detector import Detector
 from rooftrace.engine.evaluation.matching import mostly_within
 from rooftrace.engine.evaluation.scoring import best_threshold, detect_samples, figures
@@ -33,15 +32,14 @@ def train_model(
     on_progress: Callable[[Progress], None],
     state: Path | None = None,
     compiled: bool = False,
+    teacher: BuildingModel | None = None,
 ) -> tuple[BuildingModel, dict[str, Any]]:
     """The trained model and its history. A run keeps its `state` file current, and resumes it."""
-    buildings: Counter[str] = Counter()
-    for sample in samples:
-        buildings[sample.place] += len(sample.outlines)
+    buildings = count_buildings(samples)
     share = VALIDATION_SHARE if buildings.total() >= _LEAST_BUILDINGS_TO_VALIDATE else 0
     training, validation = split_by_ground(samples, share)
     parent = copy.deepcopy(model)
-    trainer = Trainer(model, recipe, minutes * 60)
+    trainer = Trainer(model, recipe, minutes * 60, teacher)
     if compiled:
         trainer.compile()
     run = hashlib.sha256(repr((model.config, recipe, minutes, buildings)).encode()).hexdigest()

@@ -55,7 +55,7 @@ def _retrain(job: Job) -> Status:
     from rooftrace.engine.evaluation.scoring import compare_sample, detect_samples
     from rooftrace.engine.models.checkpoint import load_model, save_model
     from rooftrace.engine.training.loop import Progress
-    from rooftrace.engine.training.recipe import FINE_TUNE
+    from rooftrace.engine.training.recipe import recipe_for
     from rooftrace.engine.training.run import train_model
 
     request, status, reported_at = job.request, Status("starting"), 0.0
@@ -75,9 +75,9 @@ def _retrain(job: Job) -> Status:
 
     device = choose_device(request.device)
     samples = read_dataset(job.training_data)
-    child, history = train_model(
-        load_model(job.parent, device), samples, FINE_TUNE, request.minutes, on_progress
-    )
+    start = load_model(job.parent, device)
+    recipe = recipe_for(start.config.architecture, general=False)
+    child, history = train_model(start, samples, recipe, request.minutes, on_progress)
     job.report(replace(status, state="checking"))
     held_out = read_dataset(job.check_data) if job.check_data.exists() else []
     before, after = (

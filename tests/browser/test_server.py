@@ -21,6 +21,7 @@ def test_the_app_listens_on_loopback_alone(server):
         {"Host": "rebound.example"},
         {"Origin": "https://other.example"},
         {"Origin": "null"},
+        {"X-Forwarded-For": "127.0.0.1"},
         {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "image"},
     ],
 )

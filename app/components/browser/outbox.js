@@ -7,7 +7,8 @@ const PREFIX = "rooftrace-edit:";
 const RETRY_MS = 700;
 const MOST_PER_REQUEST = 50;
 
-export const newKey = () => crypto.randomUUID().replaceAll("-", "").slice(0, 16);
+// Not randomUUID, which a page served over plain HTTP does not have.
+export const newKey = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(16).padStart(16, "0");
 
 class Outbox {
   constructor() {

@@ -1,0 +1,28 @@
+"""Assessing checkpoints on labelled samples, for the command line, the API and the Models page."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from rooftrace.annotations.predictions import load_detector
+from rooftrace.app.report import Entry
+from rooftrace.engine.dataset import Sample
+from rooftrace.engine.evaluation.assessment import Assessment, type_places
+from rooftrace.engine.evaluation.scoring import detect_samples
+from rooftrace.engine.models.catalogue import read_card
+
+
+def assess(
+    name: str,
+    weights: Path,
+    samples: list[Sample],
+    device: str,
+    on_progress: Callable[[float], None],
+    threshold: float | None = None,
+    thorough: bool = False,
+    area_types: dict[str, str] | None = None,
+) -> Entry:
+    card, types = read_card(weights), type_places(samples, area_types or {})
+    config = card.config if threshold is None else replace(card.config, threshold=threshold)
+    findings = detect_samples(load_detector(weights, device, thorough), samples, on_progress)
+    return Entry(name, Assessment(findings, config, types), card.history)

@@ -1,0 +1,58 @@
+"""A slower, surer look: the same window in all eight flips and quarter turns."""
+
+from itertools import product
+
+import numpy as np
+import shapely
+
+from rooftrace.engine.buildings import Buildings
+from rooftrace.engine.detection.detector import Detector
+from rooftrace.engine.evaluation.matching import pair_up
+from rooftrace.engine.geometry import convex_quads, quads_of, suppress
+from rooftrace.engine.models.base import LEAST_SCORE, MapModel
+
+#: Whether to swap the axes, and then the step along y and along x.
+_VIEWS = list(product((False, True), (1, -1), (1, -1)))
+
+
+class ThoroughDetector(Detector):
+    def find(self, pixels: np.ndarray) -> list[Buildings]:
+        return [self._find_in(window) for window in pixels]
+
+    def _find_in(self, window: np.ndarray) -> Buildings:
+        model, maps, looks = self.model, np.float32(0), []
+        for swap, down, across in _VIEWS:
+            view = (window.swapaxes(0, 1) if swap else window)[::down, ::across]
+            height, width = view.shape[:2]
+            (dense,) = self.run_trunk(view[None].copy())
+            if isinstance(model, MapModel):
+                seen = model.maps(dense)[:, :height, :width][:, ::down, ::across]
+                maps = maps + (seen.swapaxes(1, 2) if swap else seen)
+            else:
+                steps = np.array([across, down])
+                found = model.decode(dense).moved(steps, (steps < 0) * (width, height))
+                looks.append(_transposed(found) if swap else found)
+        if isinstance(model, MapModel):
+            return model.split(np.ascontiguousarray(maps / len(_VIEWS)))
+        return vote(looks, model.draws_quads)
+
+
+def _transposed(found: Buildings) -> Buildings:
+    return Buildings(shapely.transform(found.outlines, np.fliplr), found.scores)
+
+
+def vote(looks: list[Buildings], as_quads: bool) -> Buildings:
+    """Each building with its mean score over the looks and, for quads, its mean corners."""
+    every = Buildings.join(looks)
+    leaders = every[suppress(every.outlines, every.scores)]
+    corners = quads_of(leaders.outlines)
+    scores, sums = np.zeros(len(leaders)), np.zeros_like(corners)
+    for found in looks:
+        ours, theirs = pair_up(leaders.outlines, found.outlines)[0].T
+        scores[ours] += found.scores[theirs]
+        quads = quads_of(found.outlines[theirs])
+        turns = np.stack([np.roll(quads, turn, axis=1) for turn in range(4)])
+        nearest = np.square(turns - corners[ours]).sum(axis=(2, 3)).argmin(axis=0)
+        sums[ours] += turns[nearest, np.arange(len(quads))] * found.scores[theirs, None, None]
+    outlines = convex_quads(sums / scores[:, None, None]) if as_quads else leaders.outlines
+    return Buildings(outlines, scores / len(looks)).above(LEAST_SCORE)
