@@ -60,9 +60,9 @@ def write_snapshot(scene: Scene, labels: Labels, gsd: float, training: Path, che
         held_out = held_out_ground(scene, area)
         outlines = labels.outlines[labels.index.query(area)]
         unseen = mostly_within(outlines, held_out)
-        complete = labels.complete & area
+        complete = _common(labels.complete, area)
         known = shapely.union_all([complete, *rejected.geometries[rejected.query(area)]])
-        known = (known & area) - shapely.union_all([held_out, *outlines[unseen]])
+        known = _common(known, area) - shapely.union_all([held_out, *outlines[unseen]])
         to_train.append(_Piece(area.bounds, outlines[~unseen], known))
         if (complete & held_out).area > 0 and len(to_check) < _MOST_CHECKED_PIECES:
             # With every outline, so that a shape on a neighbouring roof is not called false.
@@ -75,11 +75,16 @@ def write_truth(scene: Scene, labels: Labels, folder: Path, held_out: bool) -> b
     """Write the fully labelled ground, or only its held-out part, and say if there is any."""
     pieces = []
     for area in _areas_with_truth(scene, labels, _SCORING_GSD):
-        complete = labels.complete & area
+        complete = _common(labels.complete, area)
         if (judged := complete & held_out_ground(scene, area) if held_out else complete).area > 0:
             pieces.append(_Piece(area.bounds, labels.outlines[labels.index.query(area)], judged))
     _write(scene, pieces, _SCORING_GSD, folder)
     return bool(pieces)
+
+
+def _common(first: shapely.Geometry, second: shapely.Geometry) -> shapely.Geometry:
+    """Their shared area, without the lines where they only touch."""
+    return polygonal(np.array([first & second]))[0]
 
 
 def _areas_with_truth(scene: Scene, labels: Labels, gsd: float) -> np.ndarray:

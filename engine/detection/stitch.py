@@ -71,7 +71,8 @@ def _same_buildings(found: Buildings, source: np.ndarray, views: np.ndarray) -> 
     first, second = found.outlines[i], found.outlines[j]
     for shapes in (first, second):
         beyond = ((shapely.bounds(shapes) - both_see) * _INWARD < 0).any(axis=1)
-        shapes[beyond] &= shapely.box(*both_see[beyond].T)
+        # A wall along the cut leaves a line beside the areas, which GEOS cannot always overlay.
+        shapes[beyond] = polygonal(shapes[beyond] & shapely.box(*both_see[beyond].T))
     shared = shapely.area(first & second)
     same = shared > 0.5 * (shapely.area(first) + shapely.area(second) - shared)
     return linked_groups(len(found), i[same], j[same])

@@ -1,0 +1,125 @@
+"""Rooftrace beside its peers: the same cores and real imagery, from file to stitched polygons.
+
+    python -m benchmarks.speed CORPUS FOLDER PEERS_PYTHON [--device cuda]
+
+The scenes are mosaics of CORPUS/train at 0.3 m. FOLDER keeps them, and YOLO's weights, between
+runs. PEERS_PYTHON belongs to an environment with peers/requirements.txt.
+"""
+
+import argparse
+import json
+import subprocess
+import time
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from rooftrace.annotations.predictions import load_detector
+from rooftrace.app import api
+from rooftrace.engine.dataset import Sample, read_dataset
+from rooftrace.engine.detection.detector import Detector
+from rooftrace.engine.imagery.geotiff import create_geotiff
+from rooftrace.engine.imagery.practice import PLACE
+from rooftrace.engine.memory import reuse_freed_memory
+from rooftrace.engine.models.catalogue import SHIPPED
+from rooftrace.engine.training.crops import CropSampler, prepare
+from rooftrace.engine.training.recipe import FINE_TUNE
+
+PEERS = Path(__file__).with_name("peers")
+# Five by five of SAHI's slices cover this side with none to spare.
+SIDE, PIECE = 4300, 256
+SCENES = {"all places": (), "dense city": ("accra", "banepa", "dhaka")}
+# geoai's building extractor takes windows of 512 px that overlap by a quarter.
+MASK_RCNN_WINDOWS = (np.ceil((SIDE - 512) / 384) + 1) ** 2
+
+
+def write_mosaic(path: Path, samples: list[Sample]) -> None:
+    order = np.random.default_rng(0).permutation(len(samples))
+    pictures = (prepare(samples[index], 0.3).pixels for index in cycle(order))
+    pieces = (each[:PIECE, :PIECE] for each in pictures if min(each.shape[:2]) >= PIECE)
+    count = range(-(-SIDE // PIECE))
+    pixels = np.vstack([np.hstack([next(pieces) for _ in count]) for _ in count])[:SIDE, :SIDE]
+    with create_geotiff(path, SIDE, SIDE, 3, PLACE, compress="jpeg", photometric="ycbcr") as file:
+        file.write(pixels.transpose(2, 0, 1))
+
+
+def write_yolo_data(folder: Path, samples: list[Sample]) -> None:
+    for part, count in (("train", 800), ("val", 8)):
+        batch = CropSampler(samples, 0.3, FINE_TUNE, count).batch(count, PIECE)
+        for kind in ("images", "labels"):
+            (folder / kind / part).mkdir(parents=True, exist_ok=True)
+        for number, (image, quads) in enumerate(zip(batch.images, batch.quads, strict=True)):
+            Image.fromarray(image.permute(1, 2, 0).numpy()).save(
+                folder / "images" / part / f"{number}.jpg"
+            )
+            rows = np.pad((quads.numpy() / PIECE).clip(0, 1).reshape(-1, 8), ((0, 0), (1, 0)))
+            np.savetxt(folder / "labels" / part / f"{number}.txt", rows, "%g")
+    facts = {"path": str(folder), "train": "images/train", "val": "images/val", "names": ["roof"]}
+    (folder / "data.yaml").write_text(json.dumps(facts))
+
+
+def time_ours(name: str, path: Path, device: str) -> dict[str, float]:
+    """The best of three, and the share of that run that is not the model's own."""
+    detector, runs = load_detector(SHIPPED[name], device), []
+
+    def find(pixels: np.ndarray) -> Any:
+        nonlocal in_model
+        started, found = time.perf_counter(), Detector.find(detector, pixels)
+        in_model += time.perf_counter() - started
+        return found
+
+    detector.find = find
+    for _ in range(3):
+        in_model, started = 0.0, time.perf_counter()
+        found = api.detect(path, name, device=device)
+        found.save(path.with_suffix(".geojson"))
+        runs.append((time.perf_counter() - started, in_model))
+    seconds, in_model = min(runs)
+    return {"seconds": seconds, "shapes": len(found), "rest": 1 - in_model / seconds}
+
+
+def ask_peer(python: Path, script: str, *arguments: object) -> Any:
+    command = [python, PEERS / script, *map(str, arguments)]
+    return json.loads(subprocess.check_output(command).splitlines()[-1])
+
+
+def run(corpus: Path, folder: Path, python: Path, device: str) -> None:
+    samples, paths = read_dataset(corpus / "train"), {}
+    for title, places in SCENES.items():
+        paths[title] = folder / f"{title.replace(' ', '-')}.tif"
+        if not paths[title].exists():
+            write_mosaic(paths[title], [s for s in samples if s.place in places or not places])
+    if not (folder / "run" / "weights" / "last.pt").exists():
+        write_yolo_data(folder, samples)
+        subprocess.run([python, PEERS / "yolo.py", "train", folder, "3"], check=True)
+    ours = {
+        title: {name: time_ours(name, path, device) for name in ("tqr-fast", "tqr", "unet")}
+        for title, path in paths.items()
+    }
+    counts = [f"{paths[title]}={each['tqr-fast']['shapes']}" for title, each in ours.items()]
+    yolo = ask_peer(python, "yolo.py", "time", folder, device, *counts)
+    window = ask_peer(python, "mask_rcnn.py", device)
+    mask_rcnn = min(window.values()) * MASK_RCNN_WINDOWS
+    print(f"Seconds a window: YOLO {yolo['network']}; Mask R-CNN {window}")
+    for title, results in ours.items():
+        theirs = yolo[str(paths[title])]
+        print(f"{title}: Mask R-CNN {mask_rcnn:.0f} s")
+        print(f"{title}: YOLO {theirs['seconds']:.2f} s, {theirs['shapes']:,} shapes")
+        for name, each in results.items():
+            print(
+                f"{title}: {name} {each['seconds']:.2f} s, {each['shapes']:,} shapes, "
+                f"{each['rest']:.0%} outside the model; {theirs['seconds'] / each['seconds']:.2f}× "
+                f"YOLO, {mask_rcnn / each['seconds']:.1f}× Mask R-CNN"
+            )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(usage=__doc__)
+    for argument in ("corpus", "folder", "python"):
+        parser.add_argument(argument, type=lambda text: Path(text).absolute())
+    parser.add_argument("--device", default="cpu")
+    reuse_freed_memory()
+    run(**vars(parser.parse_args()))
