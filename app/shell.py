@@ -26,6 +26,11 @@ _STYLE = """<style>
 [data-testid="stSidebarHeader"] > :first-child::after {
   content: "Rooftrace"; font-size: 1.35rem; font-weight: 700;
 }
+@media (max-width: 1000px) {
+  [data-testid="stSidebar"][aria-expanded="true"] { width: 200px !important; min-width: 200px; }
+  [data-testid="stSidebarContent"] { padding-inline: 0 !important; }
+  [data-testid="stMainBlockContainer"] { padding-inline: .7rem; }
+}
 </style>"""
 
 

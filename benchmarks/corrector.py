@@ -44,13 +44,26 @@ class Corrector:
             for quad in self.quads:
                 self.mend(quad)
         for item in self.shown():
-            if not any(self.iou(item.outline, quad) >= GOOD_IOU for quad in self.every_quad):
-                self.do("strike", points=shapely.get_coordinates(item.outline.point_on_surface()))
+            if not self.is_right(item):
+                self.remove(item)
         for cell in range(len(self.desk.grid)):
             self.do("finish", cell=cell)
 
+    def remove(self, item: Item) -> None:
+        """One tap, or where that would hit a neighbour too, a click and a key."""
+        tap = item.outline.point_on_surface()
+        if shapely.dwithin(outlines_of(self.shown()), tap, 1).sum() == 1:
+            self.do("strike", points=shapely.get_coordinates(tap))
+        else:
+            self.do("delete", 2, ids=[item.id])
+
     def mend(self, quad: shapely.Polygon) -> None:
         item, iou = self.best(quad)
+        if iou < GOOD_IOU and (neighbour := self.right_shape_under(quad)):
+            # Drawing here would replace it, so select it, copy it, and drag the copy's corners.
+            (copy,) = self.do("duplicate", 2, ids=[neighbour.id])
+            self.do("reshape", 4, ids=[copy.id], rings=[[self.unsteady(corners_of(quad))]])
+            return
         if iou < 0.5:
             seen = quad & self.desk.scene.frame
             self.do("fit", points=self.unsteady(shapely.get_coordinates(seen.centroid), 4))
@@ -62,9 +75,20 @@ class Corrector:
             for corners in drags:
                 self.do("reshape", ids=[item.id], rings=[[corners]])
 
+    def right_shape_under(self, quad: shapely.Polygon) -> Item | None:
+        for item in self.shown():
+            covered = (item.outline & quad).area > 0.4 * min(item.outline.area, quad.area)
+            if covered and self.is_right(item):
+                return item
+        return None
+
+    def is_right(self, item: Item) -> bool:
+        near = self.every_quad[shapely.intersects(self.every_quad, item.outline)]
+        return any(self.iou(item.outline, quad) >= GOOD_IOU for quad in near)
+
     def corner_drags(self, item: Item, quad: shapely.Polygon) -> list[np.ndarray]:
         """The shape after each drag of its worst corner; none if that would spoil a neighbour."""
-        if any(self.iou(item.outline, other) >= GOOD_IOU for other in self.every_quad):
+        if self.is_right(item):
             return []
         corners, drags = quads_of(np.array([item.outline]))[0], []
         turns = [np.roll(corners_of(quad), turn, axis=0) for turn in range(4)]
@@ -75,10 +99,11 @@ class Corrector:
             drags.append(corners)
         return drags
 
-    def do(self, kind: str, gestures: int = 1, **details: object) -> None:
+    def do(self, kind: str, gestures: int = 1, **details: object) -> list[Item]:
         self.gestures[kind] += gestures
         with suppress(RooftraceError):
-            self.desk.apply(Edit(kind, **details), Stamp("simulation", "benchmark"))
+            return self.desk.apply(Edit(kind, **details), Stamp("simulation", "benchmark"))
+        return []
 
     def unsteady(self, points: np.ndarray, factor: float = 1) -> np.ndarray:
         return points + self.rng.normal(0, factor * HAND_METRES / self.desk.scene.gsd, points.shape)
@@ -123,7 +148,8 @@ def run(dataset: Path, workspace: Workspace) -> None:
             totals[place].update(corrector.gestures, buildings=len(corrector.quads), left=left)
     for place, counts in sorted(totals.items()):
         buildings, left = counts.pop("buildings"), counts.pop("left")
-        print(f"{place}: {counts.total() / buildings:.2f} a building; {left} of {buildings} wrong")
+        mending = (counts.total() - counts["finish"]) / buildings
+        print(f"{place}: {mending:.2f} a building besides `finish`; {left} of {buildings} wrong")
         print("   ", {kind: round(count / buildings, 2) for kind, count in counts.items()})
     for place, parts in queues.items():
         doubt, errors = np.concatenate(parts).T

@@ -19,7 +19,7 @@ _API = "../../api"
 
 class _OfflineNotice(MacroElement):
     _template = Template("""{% macro script(this, kwargs) %}
-        var notice = L.control({position: "topright"});
+        var notice = L.control({position: "bottomright"});
         notice.onAdd = function () {
             var box = L.DomUtil.create("div", "leaflet-bar");
             box.style.cssText = "background:#fff;color:#222;padding:5px 9px;font:13px sans-serif";

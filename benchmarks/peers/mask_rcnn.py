@@ -46,7 +46,9 @@ def window_seconds(device: str) -> dict[str, float]:
         layers = torch.nn.ModuleList([model.backbone, model.rpn.head, heads.box_head])
         dense = _DenseLayers(*layers, torch.nn.Sequential(heads.mask_head, heads.mask_predictor))
         inputs = image[None], torch.rand(1000, 256, 7, 7), torch.rand(ROOFS, 256, 14, 14)
-        exported = openvino.convert_model(dense, example_input=inputs, input=[x.shape for x in inputs])
+        exported = openvino.convert_model(
+            dense, example_input=inputs, input=[x.shape for x in inputs]
+        )
         compiled = openvino.compile_model(exported, "CPU")
         seconds["openvino"] = best_time(lambda: compiled([x.numpy() for x in inputs], True, True))
     return seconds

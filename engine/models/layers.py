@@ -67,9 +67,11 @@ def conv_block(inputs: int, outputs: int, size: int = 3) -> nn.Sequential:
     )
 
 
-def initialise_as_he(*modules: nn.Module) -> None:
+def initialise_as_he(*modules: nn.Module, outputs: tuple[nn.Module, ...] = ()) -> None:
+    """`outputs` start at a hundredth: their first errors would kill the ReLUs before them."""
     for layer in (each for module in modules for each in module.modules()):
         if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d | nn.Linear):
             nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+            layer.weight.data *= 0.01 if layer in outputs else 1
             if layer.bias is not None:
                 nn.init.zeros_(layer.bias)

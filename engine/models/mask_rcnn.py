@@ -10,6 +10,7 @@ from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredic
 
 from rooftrace.engine.models.base import Batch
 from rooftrace.engine.models.config import ModelConfig
+from rooftrace.engine.models.layers import initialise_as_he
 from rooftrace.engine.models.quad_coding import box_corners, quad_grid
 from rooftrace.engine.models.rcnn import FasterRcnn, Hits, Levels
 from rooftrace.engine.rasterise import trace
@@ -23,9 +24,9 @@ class MaskRcnn(FasterRcnn):
     def __init__(self, config: ModelConfig, pretrained: bool = False) -> None:
         super().__init__(config, pretrained)
         width = config.width
-        self.mask_branch = nn.Sequential(
-            MaskRCNNHeads(width, [width] * 4, dilation=1), MaskRCNNPredictor(width, width, 2)
-        )
+        predictor = MaskRCNNPredictor(width, width, 2)
+        self.mask_branch = nn.Sequential(MaskRCNNHeads(width, [width] * 4, dilation=1), predictor)
+        initialise_as_he(self.mask_branch, outputs=(predictor.mask_fcn_logits,))
 
     def outline_losses(self, levels: Levels, hits: Hits, batch: Batch) -> dict[str, Tensor]:
         logits = self._logits(levels, hits.proposals).flatten(1)

@@ -130,7 +130,10 @@ class FasterRcnn(BuildingModel):
             nms_thresh=0.5,
             detections_per_img=_MOST_PROPOSALS,
         )
-        initialise_as_he(self.trunk.pyramid, self.rpn, self.box_branch)
+        # The pyramid has no ReLU, and torchvision gives it He's form for that.
+        head, predictor = self.rpn.head, self.box_branch.box_predictor
+        outputs = (head.cls_logits, head.bbox_pred, predictor.cls_score, predictor.bbox_pred)
+        initialise_as_he(self.rpn, self.box_branch, outputs=outputs)
 
     def outline_losses(self, levels: Levels, hits: Hits, batch: Batch) -> dict[str, Tensor]:
         return {}

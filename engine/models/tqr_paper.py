@@ -33,7 +33,7 @@ class PaperTqrNet(FasterRcnn):
             nn.Linear(hidden, 2 * 10),
             nn.Unflatten(1, (2, 10)),
         )
-        initialise_as_he(self.quad_branch)
+        initialise_as_he(self.quad_branch, outputs=(self.quad_branch[-2],))
 
     def outline_losses(self, levels: Levels, hits: Hits, batch: Batch) -> dict[str, Tensor]:
         truth = torch.cat([q[index] for q, index in zip(batch.quads, hits.buildings, strict=True)])
