@@ -55,7 +55,7 @@ class Corrector:
         if shapely.dwithin(outlines_of(self.shown()), tap, 1).sum() == 1:
             self.do("strike", points=shapely.get_coordinates(tap))
         else:
-            self.do("delete", 2, ids=[item.id])
+            self.do("remove", 2, ids=[item.id])
 
     def mend(self, quad: shapely.Polygon) -> None:
         item, iou = self.best(quad)
