@@ -15,7 +15,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 #: Of two shapes that share more of the smaller one, only the better is kept.
-MOST_SHARED = 0.4
+MOST_SHARED = 0.3
 
 
 def order_corners(quads: np.ndarray) -> np.ndarray:

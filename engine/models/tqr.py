@@ -23,7 +23,7 @@ from rooftrace.engine.models.layers import Encoder, conv_block, unfold
 
 # The trunk's channels: proposals, region features, and U-net's two maps as a side task.
 _PROPOSALS, _FEATURES, _MAPS = slice(0, 5), slice(5, 37), slice(37, 69)
-_LEAST_PEAK = 0.08
+_LEAST_PEAK = 0.2
 _REGIONS_PER_CROP = 56
 _UPRIGHT_CODE = (0, 0, -0.45, -0.45, 0.45, -0.45, 0.45, 0.45, -0.45, 0.45)
 
