@@ -61,8 +61,8 @@ class Corrector:
         item, iou = self.best(quad)
         if iou < GOOD_IOU and (neighbour := self.right_shape_under(quad)):
             # Drawing here would replace it, so select it, copy it, and drag the copy's corners.
-            (copy,) = self.do("duplicate", 2, ids=[neighbour.id])
-            self.do("reshape", 4, ids=[copy.id], rings=[[self.unsteady(corners_of(quad))]])
+            for copy in self.do("duplicate", 2, ids=[neighbour.id]):
+                self.do("reshape", 4, ids=[copy.id], rings=[[self.unsteady(corners_of(quad))]])
             return
         if iou < 0.5:
             seen = quad & self.desk.scene.frame

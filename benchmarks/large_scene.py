@@ -9,15 +9,22 @@ import os
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.scenes import write_city
 from tests.harness import ROOFTRACE
 
 
+def roofs_in_city(path: Path, side: int) -> int:
+    return len(write_city(path, side))
+
+
 def measure(folder: Path, model: str, side: int) -> None:
     path = folder / f"city-{side}.tif"
-    truth = len(write_city(path, side))
+    # In another process, because a child's peak memory starts at its parent's.
+    with ProcessPoolExecutor(1) as pool:
+        truth = pool.submit(roofs_in_city, path, side).result()
     started = time.perf_counter()
     command = [*ROOFTRACE, "detect", path, "--model", model, "--out", folder / "out.geojson"]
     _, status, usage = os.wait4(subprocess.Popen(command, stderr=subprocess.DEVNULL).pid, 0)

@@ -24,8 +24,8 @@ from rooftrace.engine.training.run import VALIDATION_SHARE
 
 def move_the_grid(path: Path) -> None:
     scene = open_scene(path)
-    for name, weights in SHIPPED.items():
-        detector = load_detector(weights)
+    for name in ("tqr", "unet"):
+        detector = load_detector(SHIPPED[name])
         least = detector.model.config.threshold
         counts = [
             len(Sweep(detector, scene, side=side, least=least).run())
