@@ -127,13 +127,15 @@ def start(browser: Browser, folder: Path, workspace: Workspace) -> None:
         page.get_by_role("button", name="Add and compare").click()
         timed("1 MP to both overlays", lambda: wait_for_panes(page, "pane.groups?.o.length"))
         page.wait_for_timeout(2000)
+        shown = page.locator(".rt-compare").evaluate("(root) => root.view.panes[0].groups.o.length")
         page.get_by_role("slider", name="Threshold").first.press("End")
-        timed("threshold change", lambda: wait_for_panes(page, "index || !pane.groups.o.length"))
+        fewer = f"index || pane.groups.o.length < {shown}"
+        timed("threshold change", lambda: wait_for_panes(page, fewer))
 
 
 def wait_for_panes(page: Page, condition: str) -> None:
     panes = "document.querySelector('.rt-compare')?.view.panes"
-    page.wait_for_function(f"{panes}?.every((pane, index) => {condition})", timeout=180_000)
+    page.wait_for_function(f"{panes}?.every((pane, index) => {condition})", timeout=60_000)
 
 
 def pan(page: Page, name: str) -> None:

@@ -157,11 +157,12 @@ def test_the_practice_town_compares_and_an_error_opens_in_the_editor(visit, serv
 
     predictions = sorted(server.workspace.rglob("*.prediction"))
     made = [path.stat().st_mtime_ns for path in predictions]
+    recall, found = figure(page, "Recall").inner_text(), panes("(pane) => pane.groups.t.length")[0]
     page.get_by_role("slider", name="Threshold").first.press("End")
-    expect(figure(page, "Recall")).to_have_text("0.00")
+    expect(figure(page, "Recall")).not_to_have_text(recall)
     assert [path.stat().st_mtime_ns for path in predictions] == made
 
-    wait_until(lambda: not panes("(pane) => pane.groups.t.length")[0])
+    wait_until(lambda: panes("(pane) => pane.groups.t.length")[0] < found)
     missed = panes("(pane) => pane.groups.n[0]?.box")[0]
     page.locator(".rt-compare").evaluate(
         "(root, b) => void root.view.panes[0].map"
