@@ -84,7 +84,7 @@ def test_a_workspace_from_a_newer_release_is_refused_untouched(workspace):
     assert {path: path.read_bytes() for path in workspace.root.iterdir()} == before
 
 
-def test_a_workspace_of_format_1_opens_whole(rooftrace):
+def test_a_workspace_of_format_1_opens_whole(rooftrace, town):
     assert rooftrace("restore", STORED / "workspace-1.zip").status == 0
     workspace = Workspace()
     (record,) = workspace.scenes.all()
@@ -99,4 +99,4 @@ def test_a_workspace_of_format_1_opens_whole(rooftrace):
     desk.apply(Edit("undo"), Stamp("second", "test"))
     assert desk.log.labels().complete.is_empty
     assert workspace.versions.current("pcm").name == "stored"
-    assert len(api.detect(desk.scene.paths, "stored")) > 0
+    assert len(api.detect(town.path, "stored", threshold=0)) > 0

@@ -52,9 +52,10 @@ def _at_click(
     near = ((centres - centres.new_tensor(click)).norm(dim=1) < _CLICK_REACH).nonzero()[:, 0]
     cells = torch.cat([near, proposals.peaks(dense, 0.02)[0][:60]])
     squares = [np.ravel([click - half, click + half]) for half in (6, 10, 16, 26, 40)]
-    found = model.fit_boxes(
-        dense, torch.cat([model.boxes_at(dense, cells), dense.new_tensor(np.array(squares))])
-    )
+    proposed = model.fit_boxes(dense, model.boxes_at(dense, cells))
+    guessed = model.fit_boxes(dense, dense.new_tensor(np.array(squares)))
+    # A last resort: a small square inside any roof scores fairly well.
+    found = Buildings.join([proposed, Buildings(guessed.outlines, guessed.scores * 0.4)])
     found = found[shapely.contains_xy(found.outlines, *click[0])]
     # People click near the middle of the roof that they mean.
     off_centre = shapely.distance(shapely.centroid(found.outlines), shapely.points(click))
