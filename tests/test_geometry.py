@@ -61,7 +61,9 @@ def test_suppression_leaves_no_clash_and_drops_nothing_without_cause(shapes):
     kept = geometry.suppress(found.outlines, found.scores).tolist()
 
     def clash(i, j):
-        return (shapes[i] & shapes[j]).area > 0.4 * min(shapes[i].area, shapes[j].area)
+        return (shapes[i] & shapes[j]).area > geometry.MOST_SHARED * min(
+            shapes[i].area, shapes[j].area
+        )
 
     for index in range(len(shapes)):
         assert (index in kept) != any(clash(other, index) for other in kept if other < index)
