@@ -27,7 +27,6 @@ _STYLE = """<style>
   content: "Rooftrace"; font-size: 1.35rem; font-weight: 700;
 }
 @media (max-width: 1000px) {
-  [data-testid="stSidebar"][aria-expanded="true"] { max-width: 200px; min-width: 200px; }
   [data-testid="stSidebarContent"] { padding-inline: 0 !important; }
   [data-testid="stMainBlockContainer"] { padding-inline: .7rem; }
 }
