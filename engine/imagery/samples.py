@@ -1,6 +1,6 @@
 """Public sample scenes, downloaded on request and checked against their hashes."""
 
-import json
+import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,5 +51,13 @@ def _download(address: str, path: str, _: object) -> None:
 
 
 def public_samples() -> list[PublicSample]:
-    listing = json.loads(Path(__file__).with_suffix(".json").read_bytes())
-    return [PublicSample(**sample) for sample in listing]
+    listing = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+    return [_sample(**entry) for entry in listing["sample"]]
+
+
+def _sample(name: str, credit: str, folder: str, imagery: list[list], labels: list) -> PublicSample:
+    *images, label_file = (
+        {"url": folder + path, "sha256": digest, "bytes": size}
+        for path, size, digest in [*imagery, labels]
+    )
+    return PublicSample(name, credit, images, label_file)
