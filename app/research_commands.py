@@ -137,7 +137,8 @@ def papers(
     samples = read_dataset(test, gsd)
     types = type_places(samples, _pairs(area_types))
     runs = paper_runs(out, backbone, width)
-    for run in [run for run in runs if not is_trained(run, minutes, read_dataset(training, gsd))]:
+    lessons = read_dataset(training, gsd)
+    for run in [run for run in runs if not is_trained(run, minutes, lessons)]:
         size = {"backbone": run.config.backbone or None, "width": run.config.width}
         settings = {"minutes": minutes, "out": run.weights, "gsd": gsd, "device": device}
         _train([training], run.preset, fresh=True, **size, **settings)
