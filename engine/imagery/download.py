@@ -239,7 +239,7 @@ def _open_remote(source: Source) -> Iterator[Raster]:
         try:
             file = RemoteFile(source.url)
             dataset = rasterio.open(file.name, driver="GTiff", opener=file.open)
-        except (RasterioError, OSError) as error:
+        except (RasterioError, OSError, HTTPError) as error:
             raise RooftraceError(
                 f"{source.name} cannot be reached, or is not a GeoTIFF that can be read in "
                 "ranges. Check the address and the network."

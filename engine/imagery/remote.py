@@ -4,6 +4,8 @@ import io
 from functools import lru_cache
 from typing import Any
 
+from urllib3.exceptions import HTTPError
+
 from rooftrace.engine.errors import RooftraceError
 from rooftrace.engine.web import TIMEOUT_SECONDS, web_session
 
@@ -36,7 +38,10 @@ class RemoteFile:
             if response.status_code != 206 or not size.isdigit():
                 raise OSError(f"HTTP {response.status_code} for a range")
             self.size = int(size)
-            return next(response.iter_content(_BLOCK_BYTES), b"")
+            content = response.raw.read(_BLOCK_BYTES)
+        if len(content) != min(_BLOCK_BYTES, self.size - index * _BLOCK_BYTES):
+            raise OSError("A range was cut short")
+        return content
 
 
 class _Cursor(io.RawIOBase):
@@ -54,7 +59,7 @@ class _Cursor(io.RawIOBase):
             content = b"".join(map(self._file.block, indices))[start % _BLOCK_BYTES :][
                 : end - start
             ]
-        except (OSError, RooftraceError):
+        except (OSError, HTTPError, RooftraceError):
             return 0  # An exception cannot pass through GDAL; a short read makes it raise its own.
         buffer[: len(content)] = content
         self._position += len(content)
