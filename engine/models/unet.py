@@ -30,11 +30,10 @@ class UNetTrunk(nn.Module):
         )
 
     def forward(self, images: Tensor) -> Tensor:
-        levels = self.encoder(images)
-        features = self.bottom(levels[3])
-        for index, step in enumerate(self.steps):
-            above = F.interpolate(features, scale_factor=2.0)
-            features = step(torch.cat([above, levels[2 - index]], dim=1))
+        *skips, deepest = self.encoder(images)
+        features = self.bottom(deepest)
+        for step, skip in zip(self.steps, reversed(skips), strict=True):
+            features = step(torch.cat([F.interpolate(features, scale_factor=2.0), skip], dim=1))
         return self.maps(features)
 
 
