@@ -80,12 +80,12 @@ class VersionShelf:
         raise RooftraceError(f"There is no model '{name}'. Use {known} or a .safetensors file.")
 
     def current(self, architecture: str) -> Version:
-        return self.get(self._been_current(architecture)[-1])
+        return self._been_current(architecture)[-1]
 
     def previous(self, architecture: str) -> Version | None:
         """What `roll_back` would make current."""
         earlier = self._been_current(architecture)[:-1]
-        return self.get(earlier[-1]) if earlier else None
+        return earlier[-1] if earlier else None
 
     def make_current(self, version: Version) -> None:
         if self.current(version.architecture).id != version.id:
@@ -151,9 +151,10 @@ class VersionShelf:
         query = "INSERT INTO current_models (architecture, model) VALUES (?, ?)"
         connection.execute(query, (version.architecture, version.id))
 
-    def _been_current(self, architecture: str) -> list[str]:
+    def _been_current(self, architecture: str) -> list[Version]:
         query = "SELECT model FROM current_models WHERE architecture = ? ORDER BY position"
         with self._database.reading() as connection:
             keys = [key for (key,) in connection.execute(query, (architecture,))]
-        sound = [version.id for version in self.all() if version.architecture == architecture]
-        return sound[:1] + [key for key in keys if key in sound]
+        # From one listing, since someone else may be deleting a version.
+        sound = {each.id: each for each in self.all() if each.architecture == architecture}
+        return [*sound.values()][:1] + [sound[key] for key in keys if key in sound]

@@ -224,6 +224,20 @@ def test_a_better_child_becomes_current_and_can_be_rolled_back(workspace, job_he
     assert shelf.current("unet").id == "unet" and not child.path.exists()
 
 
+def test_there_is_a_current_model_at_every_moment_of_a_deletion(workspace, monkeypatch):
+    shelf = workspace.versions
+    shelf.add("key", SHIPPED["tqr"], "mine", current=True)
+    mine, listing = shelf.get("mine"), shelf.all
+
+    def list_and_then_delete():
+        versions = listing()
+        shelf.delete(mine)
+        return versions
+
+    monkeypatch.setattr(shelf, "all", list_and_then_delete)
+    assert [shelf.current("tqr").name for _ in range(2)] == ["mine", "tqr"]
+
+
 def test_a_damaged_current_model_gives_way_to_the_one_before(workspace):
     shelf = workspace.versions
     shelf.add("key", SHIPPED["tqr"], "mine", current=True)
