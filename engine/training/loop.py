@@ -12,6 +12,7 @@ from pathlib import Path
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
+from timm.optim import Muon
 from torch import Tensor, nn
 
 from rooftrace.engine.dataset import Sample
@@ -108,10 +109,6 @@ class Trainer:
                 module.eval()
 
     def _step(self, batch: Batch) -> dict[str, float]:
-        share = self.progress.share
-        rate = min(share / _WARM_UP + 0.02, 1, (1 - share) / 0.7 + 0.01)
-        for group in self.optimiser.param_groups:
-            group["lr"] = group["peak"] * (1 if self.recipe.steady_sgd else rate)
         with mixed_precision(self.model.device):
             dense = self.trunk(batch.images)
         parts = self.model.losses(dense, batch)
@@ -121,16 +118,24 @@ class Trainer:
         losses = {name: loss.item() for name, loss in {"joint": joint, **parts}.items()}
         if not math.isfinite(losses["joint"]):
             raise RooftraceError("Training diverged: the loss is not a number. Check the labels.")
-        self.optimiser.zero_grad()
-        self.scaler.scale(joint).backward()
-        self.scaler.unscale_(self.optimiser)
-        nn.utils.clip_grad_norm_(self.model.parameters(), self.recipe.most_gradient, foreach=True)
-        self.scaler.step(self.optimiser)
-        self.scaler.update()
+        self.scaler.scale(joint / self.recipe.accumulate).backward()
+        if (self.progress.steps + 1) % self.recipe.accumulate == 0:
+            self._change_weights()
         if self.progress.steps % 4 == 0:
             # The average spans about the last twentieth of the run so far.
             blend(self.average, self.model, min(80 / (self.progress.steps + 1), 1.0))
         return losses
+
+    def _change_weights(self) -> None:
+        share = self.progress.share
+        rate = min(share / _WARM_UP + 0.02, 1, (1 - share) / 0.7 + 0.01)
+        for group in self.optimiser.param_groups:
+            group["lr"] = group["peak"] * (1 if self.recipe.optimiser == "sgd" else rate)
+        self.scaler.unscale_(self.optimiser)
+        nn.utils.clip_grad_norm_(self.model.parameters(), self.recipe.most_gradient, foreach=True)
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        self.optimiser.zero_grad()
 
     def save_state(self, path: Path, run: str) -> None:
         """Write all that `restore_state` needs. `run` identifies the data and settings."""
@@ -162,7 +167,7 @@ class Trainer:
         state = self.model.state_dict(prefix="model.") | self.average.state_dict(prefix="average.")
         for name, parameter in self.model.named_parameters():
             moments = self.optimiser.state.get(parameter, {})
-            state |= {f"{key}.{name}": v for key, v in moments.items()}
+            state |= {f"{key}.{name}": v for key, v in moments.items() if torch.is_tensor(v)}
         return state
 
 
@@ -190,6 +195,8 @@ def _optimiser(model: BuildingModel, recipe: Recipe) -> torch.optim.Optimizer:
         peak = recipe.learning_rate * (recipe.backbone_rate if ".backbone." in name else 1)
         groups[peak, recipe.weight_decay if parameter.ndim > 1 else 0.0].append(parameter)
     settings = [{"params": each, "peak": p, "weight_decay": d} for (p, d), each in groups.items()]
-    if recipe.steady_sgd:
+    if recipe.optimiser == "sgd":
         return torch.optim.SGD(settings, momentum=0.9)
+    if recipe.optimiser == "muon":
+        return Muon(settings, nesterov=True, betas=(0.9, 0.99))
     return torch.optim.AdamW(settings, betas=(0.9, 0.99), fused=True)

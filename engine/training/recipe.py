@@ -1,6 +1,7 @@
 """Training settings."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -20,15 +21,17 @@ class Recipe:
     parent_share: float = 0.0
     #: A GPU takes this many times the crops.
     gpu_factor: int = 4
-    #: SGD with momentum 0.9 at a fixed rate, in place of AdamW with warm-up and decay.
-    steady_sgd: bool = False
+    #: SGD keeps a fixed rate. The others warm up and decay.
+    optimiser: Literal["adamw", "muon", "sgd"] = "adamw"
+    #: How many batches go into one change of the weights.
+    accumulate: int = 1
     most_gradient: float = 5.0
     #: Above zero, crops are upright windows this far apart, not turned and placed at random.
     window_stride: int = 0
 
 
 # Large crops now and then show whole sheds, and the wide context that detection windows have.
-GENERAL = Recipe(1.5e-3, 0.4, 1.0, ((8, 192), (8, 192), (4, 320)))
+GENERAL = Recipe(2e-3, 0.3, 1.0, ((8, 192), (8, 192), (4, 320)), optimiser="muon", accumulate=3)
 FINE_TUNE = Recipe(
     4e-4,
     0.4,
@@ -47,7 +50,7 @@ _TQR_PAPER = Recipe(
     weight_decay=1e-4,
     freeze_statistics=True,
     gpu_factor=1,
-    steady_sgd=True,
+    optimiser="sgd",
     most_gradient=35,
 )
 _UNET_PAPER = Recipe(5e-4, 1.0, 0.0, ((1, 572),), weight_decay=0.0, window_stride=150)
