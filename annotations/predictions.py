@@ -85,7 +85,7 @@ class Predictions:
     def __init__(self, scenes: SceneShelf, versions: VersionShelf) -> None:
         self._scenes, self._versions = scenes, versions
         self._runs: dict[Path, Run] = {}
-        self._lock, self._turn = threading.Lock(), threading.Lock()
+        self._lock = threading.Lock()
         self._read = lru_cache(6)(_read_prediction)
         self._suggestions = lru_cache(4)(
             lambda p, threshold: Suggestions(p.key, p.found, threshold)
@@ -176,15 +176,7 @@ class Predictions:
     def _work(
         self, run: Run, record: SceneRecord, version: Version, device: str, path: Path
     ) -> None:
-        waited = 0.0
-
-        def take_turns(_: float = 0) -> None:
-            nonlocal waited
-            self._turn.release()
-            paused = time.perf_counter()
-            time.sleep(0.001)  # Or this thread would take the lock straight back.
-            self._turn.acquire()
-            waited += time.perf_counter() - paused
+        def steer(_: float) -> None:
             run.stop_if_cancelled()
             sweep.focus = self._focus.get(record.id)
 
@@ -194,12 +186,8 @@ class Predictions:
 
             run.sweep = sweep = Sweep(detector, self._scenes.open(record), path.with_suffix(".db"))
             sweep.focus, left = self._focus.get(record.id), 1 - sweep.share
-            # One window at a time across all runs: each gets the whole device, and none starves.
-            with self._turn:
-                started = time.perf_counter()
-                found = sweep.run(take_turns)
-                seconds = (time.perf_counter() - started - waited) / (left or 1)
-            _write_prediction(path, found, seconds)
+            found = sweep.run(steer)
+            _write_prediction(path, found, sweep.seconds / (left or 1))
             run.sweep = None
         except RooftraceError as error:
             run.error = str(error)

@@ -10,9 +10,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy  # It loads each subpackage on first use.
 import shapely
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 #: Of two shapes that share more of the smaller one, only the better is kept.
 MOST_SHARED = 0.3
@@ -122,9 +121,19 @@ def overlaps(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndar
     return i[shared > 0], j[shared > 0], shared[shared > 0]
 
 
+def shared_areas(first: np.ndarray, second: np.ndarray, least: np.ndarray) -> np.ndarray:
+    """What each pair shares, or zero where their boxes alone show that it is below `least`."""
+    a, b = shapely.bounds(first), shapely.bounds(second)
+    sides = np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])
+    likely, shared = sides.clip(min=0).prod(axis=1) >= 0.999 * least, np.zeros(len(first))
+    shared[likely] = shapely.area(first[likely] & second[likely])
+    return shared
+
+
 def linked_groups(count: int, i: np.ndarray, j: np.ndarray) -> list[np.ndarray]:
     """The indices below `count`, in groups joined by the links i[k]–j[k]."""
-    _, group = connected_components(coo_array((np.ones(len(i)), (i, j)), (count, count)), False)
+    links = scipy.sparse.coo_array((np.ones(len(i)), (i, j)), (count, count))
+    _, group = scipy.sparse.csgraph.connected_components(links, directed=False)
     return np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group)))[:-1]
 
 
@@ -133,8 +142,10 @@ def suppress(outlines: np.ndarray, scores: np.ndarray) -> np.ndarray:
     order = np.argsort(-scores, kind="stable")
     ranked = outlines[order]
     areas = shapely.area(ranked)
-    better, worse, shared = overlaps(ranked, ranked)
-    clash = shared > MOST_SHARED * np.minimum(areas[better], areas[worse])
+    pairs = shapely.STRtree(ranked).query(ranked)
+    better, worse = pairs[:, pairs[0] < pairs[1]]
+    most = MOST_SHARED * np.minimum(areas[better], areas[worse])
+    clash = shared_areas(ranked[better], ranked[worse], most) > most
     kept = np.ones(len(order), dtype=bool)
     for winner, loser in sorted(zip(better[clash].tolist(), worse[clash].tolist(), strict=True)):
         if kept[winner]:

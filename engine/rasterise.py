@@ -50,18 +50,18 @@ def rgb(colour: str) -> tuple[int, ...]:
 
 def trace(masks: Iterable[tuple[np.ndarray, tuple[int, int]]]) -> np.ndarray:
     """The simplified outline, holes kept, of each boolean mask with its corner at x, y."""
-    rings: list[np.ndarray] = []
-    owners, counts = [], []
+    rings: list[np.ndarray] = [np.empty((0, 1, 2))]
+    corners, counts = [], []
     for mask, corner in masks:
         # Doubling the mask puts the traced pixel centres a quarter pixel from the true boundary.
-        doubled = mask.view(np.uint8).repeat(2, axis=0).repeat(2, axis=1)
+        doubled = cv2.resize(mask.view(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
         contours, _ = cv2.findContours(doubled, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-        for contour in map(_simplified, contours):
-            owners += [len(rings)] * len(contour)
-            rings.append(contour[:, 0] / 2 + 0.25 + corner)
+        rings += map(_simplified, contours)
+        corners += [corner] * len(contours)
         counts.append(len(contours))
-    points = np.concatenate([np.empty((0, 2)), *rings])
-    areas = shapely.polygons(shapely.linearrings(points, indices=owners)) if rings else []
+    owners = np.repeat(np.arange(len(corners)), np.array([len(ring) for ring in rings[1:]], int))
+    points = np.concatenate(rings)[:, 0] / 2 + 0.25 + np.reshape(corners, (-1, 2))[owners]
+    areas = shapely.polygons(shapely.linearrings(points, indices=owners)) if corners else []
     areas = iter(polygonal(np.array(areas, dtype=object)))
     outlines = [odd_cover(list(islice(areas, count))) for count in counts]
     return shapely.buffer(np.array(outlines, dtype=object), 0.25, join_style="mitre", mitre_limit=2)

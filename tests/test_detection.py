@@ -1,5 +1,6 @@
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -18,6 +19,7 @@ from rooftrace.app import api
 from rooftrace.engine.buildings import Buildings
 from rooftrace.engine.detection.detector import Detector
 from rooftrace.engine.detection.fitting import fit_quad
+from rooftrace.engine.detection.stitch import stitch
 from rooftrace.engine.detection.sweep import Sweep
 from rooftrace.engine.detection.thorough import ThoroughDetector
 from rooftrace.engine.detection.windows import GRID, WindowGrid
@@ -49,6 +51,7 @@ class WhitePatches:
 
     def __init__(self, quads):
         self.model = SimpleNamespace(config=SimpleNamespace(gsd=0.3), draws_quads=quads, stride=32)
+        self.model.device = torch.device("cpu")
         self.windows_seen = 0
 
     def look(self, batch):
@@ -124,15 +127,39 @@ def test_a_stopped_sweep_resumes_and_does_the_visible_part_first(tmp_path):
     first.focus = (840, 840, 900, 900)
 
     def stop(share):
-        raise KeyboardInterrupt
+        if len(first.buildings()):
+            raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         first.run(stop)
     assert [outline.bounds[0] for outline in first.buildings().outlines] == [850]
     model = WhitePatches(True)
     assert len(Sweep(model, picture(pixels), tmp_path / "journal", 320).run()) == 2
-    assert model.windows_seen == len(first.grid.windows) - 1
+    assert model.windows_seen == round((1 - first.share) * len(first.grid.windows))
     assert not (tmp_path / "journal").exists()
+
+
+def test_two_lanes_find_what_one_does_and_leave_the_threads_as_they_were(detector, town):
+    before, results = torch.get_num_threads(), []
+    try:
+        for threads in (1, 4):
+            torch.set_num_threads(threads)
+            results.append(found_in(detector, town.scene, side=320).outlines)
+            with ThreadPoolExecutor(1) as new:
+                assert new.submit(torch.get_num_threads).result() == threads
+    finally:
+        torch.set_num_threads(before)
+    assert len(results[0]) > 10 and f1(*results) == 1
+
+
+def test_a_wall_along_a_windows_edge_is_stitched():
+    grid = WindowGrid(picture(np.ones((300, 512, 3), np.uint8)), 0.3, 320)
+    left, right = grid.windows
+    # Its upper wing ends exactly where the right window starts.
+    whole = shapely.box(150, 10, 192, 30) | shapely.box(150, 30, 240, 60)
+    parts = [Buildings.of([whole]), Buildings.of([shapely.box(0, 30, 48, 60)])]
+    joined = stitch(zip((left, right), parts, strict=True), False, np.ones(2), 0)
+    assert [outline.area for outline in joined.outlines] == [whole.area]
 
 
 def test_a_striped_file_gives_the_same_windows(town):

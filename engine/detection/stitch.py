@@ -7,7 +7,7 @@ import shapely
 
 from rooftrace.engine.buildings import Buildings
 from rooftrace.engine.detection.windows import OVERLAP, Window
-from rooftrace.engine.geometry import linked_groups, overlaps, polygonal, quad_of, suppress
+from rooftrace.engine.geometry import linked_groups, polygonal, quad_of, shared_areas, suppress
 
 # A shape that comes this near its window's edge may go on beyond it.
 _CUT_WITHIN = 4
@@ -65,14 +65,15 @@ def _join_seams(
 
 def _same_buildings(found: Buildings, source: np.ndarray, views: np.ndarray) -> list[np.ndarray]:
     """Groups of shapes from different windows that agree wherever both windows see."""
-    i, j, _ = overlaps(found.outlines, found.outlines)
-    i, j = i[source[i] != source[j]], j[source[i] != source[j]]
+    i, j = shapely.STRtree(found.outlines).query(found.outlines)
+    i, j = i[source[i] < source[j]], j[source[i] < source[j]]
     both_see = np.where(_INWARD > 0, np.maximum(views[i], views[j]), np.minimum(views[i], views[j]))
     first, second = found.outlines[i], found.outlines[j]
     for shapes in (first, second):
         beyond = ((shapely.bounds(shapes) - both_see) * _INWARD < 0).any(axis=1)
         # A wall along the cut leaves a line beside the areas, which GEOS cannot always overlay.
         shapes[beyond] = polygonal(shapes[beyond] & shapely.box(*both_see[beyond].T))
-    shared = shapely.area(first & second)
-    same = shared > 0.5 * (shapely.area(first) + shapely.area(second) - shared)
+    # An IoU above a half means sharing more than a third of the two areas' sum.
+    least = (shapely.area(first) + shapely.area(second)) / 3
+    same = shared_areas(first, second, least) > least
     return linked_groups(len(found), i[same], j[same])

@@ -1,7 +1,8 @@
 """One pass of a model over whole imagery: resample, look through windows, stitch."""
 
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import numpy as np
 from rooftrace.engine.buildings import Buildings
 from rooftrace.engine.detection.detector import Detector
 from rooftrace.engine.detection.journal import Journal
+from rooftrace.engine.detection.lanes import Lanes
 from rooftrace.engine.detection.stitch import stitch
 from rooftrace.engine.detection.windows import WindowGrid
 from rooftrace.engine.imagery.pixels import Bounds, Imagery
@@ -40,10 +42,16 @@ class Sweep:
         self._found = self._journal.finished() if self._journal else {}
         #: The part of the imagery to do first.
         self.focus: Bounds | None = None
+        self._spans: list[float] = []
 
     @property
     def share(self) -> float:
         return len(self._found) / len(self.grid.windows)
+
+    @property
+    def seconds(self) -> float:
+        """What the model has taken so far, without its waits for other sweeps."""
+        return sum(self._spans)
 
     def run(
         self, on_progress: Callable[[float], None] = lambda share: None, looks: Looks | None = None
@@ -84,18 +92,19 @@ class Sweep:
             yield index
 
     def _look_here(self) -> Looks:
-        remaining = self.remaining()
+        remaining, reading = self.remaining(), threading.Lock()
+        lanes = Lanes(self.detector.model.device, len(self.grid.windows) - len(self._found))
 
-        def read() -> dict[int, np.ndarray]:
-            batch = islice(remaining, self.detector.batch_size)
-            return {index: self.grid.read_window(self.grid.windows[index]) for index in batch}
+        def look_at_next() -> list[tuple[int, Buildings]]:
+            with reading:
+                indices = list(islice(remaining, self.detector.batch_size))
+                pixels = [self.grid.read_window(self.grid.windows[index]) for index in indices]
+            if not indices:
+                return []
+            with lanes.turn:
+                started = time.perf_counter()
+                found = self.detector.look(np.stack(pixels))
+                self._spans.append((time.perf_counter() - started) / lanes.width)
+            return list(zip(indices, found, strict=True))
 
-        # The next batch is decoded while this one runs.
-        with ThreadPoolExecutor(1) as reader:
-            batch = read()
-            while batch:
-                following = reader.submit(read)
-                yield from zip(
-                    batch, self.detector.look(np.stack(list(batch.values()))), strict=True
-                )
-                batch = following.result()
+        return lanes.repeat(look_at_next)

@@ -26,10 +26,11 @@ def split_mask(building: np.ndarray, border: np.ndarray) -> Buildings:
 
 
 def _seeds(mask: np.ndarray) -> np.ndarray:
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)
-    large = stats[:, cv2.CC_STAT_AREA] >= _LEAST_SEED_PIXELS
-    large[0] = False
-    return (np.cumsum(large) * large).astype(np.uint16).take(np.asarray(labels, np.int32))
+    _, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
+    owners, seeds = np.asarray(labels, np.int32)[mask], np.zeros(mask.shape, np.uint16)
+    large = np.bincount(owners) >= _LEAST_SEED_PIXELS
+    seeds[mask] = (np.cumsum(large) * large)[owners]
+    return seeds
 
 
 def _grown(seeds: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -43,6 +44,8 @@ def _grown(seeds: np.ndarray, mask: np.ndarray) -> np.ndarray:
 def _outlined(labels: np.ndarray, seeds: np.ndarray, values: np.ndarray, least: float) -> Buildings:
     boxes = dict(enumerate(ndimage.find_objects(labels), start=1))
     outlines = trace((labels[box] == n, (box[1].start, box[0].start)) for n, box in boxes.items())
-    scores = np.array([values[box][seeds[box] == n].mean() for n, box in boxes.items()])
+    seeded = seeds > 0
+    owners = seeds[seeded]
+    scores = np.bincount(owners, values[seeded])[1:] / np.bincount(owners)[1:]
     # A seed's mean cannot fall below the level that defines it; spread the rest over 0-1.
     return Buildings.of(outlines, (scores - least) / (1 - least))

@@ -29,8 +29,12 @@ def boxes_at(dense: Tensor, cells: Tensor) -> Tensor:
 
 def peaks(dense: Tensor, least: float) -> tuple[Tensor, Tensor]:
     """Flat cells where the centre map peaks above `least`, and its value there, best first."""
-    heat = dense[:1].detach().sigmoid().contiguous()
-    cells = ((heat == F.max_pool2d(heat, 3, 1, 1)) & (heat > least)).flatten().nonzero()[:, 0]
+    heat = dense[0].detach().contiguous().sigmoid()
+    # A 3 × 3 max-pool, which takes ten times as long on a CPU.
+    top = F.pad(heat, (1, 1, 1, 1))
+    top = top[:-2].maximum(top[1:-1]).maximum(top[2:])
+    top = top[:, :-2].maximum(top[:, 1:-1]).maximum(top[:, 2:])
+    cells = ((heat == top) & (heat > least)).flatten().nonzero()[:, 0]
     scores, order = heat.flatten()[cells].sort(descending=True)
     return cells[order], scores
 

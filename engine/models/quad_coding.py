@@ -55,16 +55,16 @@ def quad_grid(quads: Tensor, side: int, margin: float = 0.0) -> Tensor:
     steps = (torch.arange(side, device=quads.device) + 0.5) / side * (1 + 2 * margin) - margin
     v, u = (axis.flatten() for axis in torch.meshgrid(steps, steps, indexing="ij"))
     corner_shares = torch.stack([(1 - u) * (1 - v), u * (1 - v), u * v, (1 - u) * v])
-    return (quads.mT @ corner_shares).mT
+    return (quads.mT.contiguous() @ corner_shares).mT
 
 
 def share_inside(quads: Tensor, others: Tensor, side: int) -> Tensor:
     """How much of each quad lies in its convex, clockwise other, estimated on side² points."""
     sides = others.roll(-1, dims=1) - others
     normals = torch.stack([-sides[..., 1], sides[..., 0]], dim=2)
-    depths = normals @ (quad_grid(quads, side) - others[:, :1]).mT
-    limits = (normals * (others - others[:, :1])).sum(dim=2, keepdim=True)
-    return ((depths - limits).amin(dim=1) >= 0).float().mean(dim=1)
+    # How deep each corner lies behind each side; a point's depth is a blend of the corners'.
+    depths = (normals[:, None] * (quads[:, :, None] - others[:, None])).sum(dim=3)
+    return (quad_grid(depths, side).amin(dim=2) >= 0).float().mean(dim=1)
 
 
 def quad_iou(quads: Tensor, truth: Tensor) -> Tensor:
