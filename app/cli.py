@@ -22,7 +22,7 @@ from rooftrace.app.terminal import (
     tell,
 )
 from rooftrace.engine.errors import RooftraceError
-from rooftrace.engine.memory import reuse_freed_memory
+from rooftrace.engine.memory import tune_memory
 
 commands = typer.Typer(
     help="Map buildings in aerial and satellite imagery. With no command, opens the app.",
@@ -147,7 +147,7 @@ commands.add_typer(workspace_commands.commands)
 
 
 def main() -> None:
-    reuse_freed_memory()
+    tune_memory()
     try:
         commands()
     except (RooftraceError, OSError) as error:

@@ -8,7 +8,7 @@ from starlette.responses import JSONResponse, PlainTextResponse, RedirectRespons
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from rooftrace.app.login import base_path, logged_in_name
+from rooftrace.app.login import base_path, logged_in_name, open_paths
 from rooftrace.engine.web import is_shared
 
 _OWN_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
@@ -35,12 +35,10 @@ def _refusal(request: HTTPConnection) -> Response | None:
     if not is_shared():
         advice = "Rooftrace answers only on localhost. To share it, start it with --shared."
         return None if _from_this_machine(request) else PlainTextResponse(advice, 403)
-    login = f"{base_path()}/login"
-    open_to_all = request.scope["path"] in (login, f"{base_path()}/_stcore/health")
-    if open_to_all or logged_in_name(request.cookies):
+    if request.scope["path"] in open_paths() or logged_in_name(request.cookies):
         return None
     if "text/html" in request.headers.get("accept", ""):
-        return RedirectResponse(login, 303)
+        return RedirectResponse(f"{base_path()}/login", 303)
     return JSONResponse({"error": "You are logged out. Reload the page to log in."}, 401)
 
 

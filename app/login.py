@@ -1,4 +1,4 @@
-"""A shared server's login: one token for the team, and a name for each person's edits."""
+"""A shared server's login: the team's token and a name for one's edits, or else OIDC."""
 
 import hashlib
 import ipaddress
@@ -14,6 +14,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.templating import Jinja2Templates
 
+from rooftrace.app import oidc
 from rooftrace.app.served import workspace
 from rooftrace.engine.errors import RooftraceError
 from rooftrace.engine.files import replacing
@@ -54,7 +55,22 @@ def _cookie_name() -> str:
     return f"rooftrace-{hashlib.sha256(os.fsencode(workspace().root)).hexdigest()[:8]}"
 
 
+def announce() -> None:
+    if oidc.allowed() is None:
+        print(f"  Log in with the token {token()}", flush=True)
+    else:
+        oidc.check_settings()
+
+
+def open_paths() -> list[str]:
+    """What is served to a visitor who has not logged in."""
+    paths = ["login", "_stcore/health", *(() if oidc.allowed() is None else oidc.PATHS)]
+    return [f"{base_path()}/{path}" for path in paths]
+
+
 def logged_in_name(cookies: Mapping[str, str]) -> str | None:
+    if oidc.allowed() is not None:
+        return oidc.admitted_name(cookies)
     try:
         signed = cookies.get(_cookie_name(), "")
         return URLSafeTimedSerializer(token()).loads(signed, _LOGIN_SECONDS)
@@ -63,6 +79,16 @@ def logged_in_name(cookies: Mapping[str, str]) -> str | None:
 
 
 async def log_in(request: Request) -> Response:
+    if oidc.allowed() is None:
+        return await _log_in_by_token(request)
+    if request.method == "POST":
+        return RedirectResponse(oidc.provider_address(), 303)
+    refused = bool(oidc.claims(request.cookies)) and not logged_in_name(request.cookies)
+    context = {"oidc": True, "refused": refused}
+    return _templates.TemplateResponse(request, "login.html", context, 403 if refused else 200)
+
+
+async def _log_in_by_token(request: Request) -> Response:
     posted = request.method == "POST"
     fields = await request.form(max_files=0, max_fields=4) if posted else request.query_params
     name, given = (str(fields.get(key, "")).strip() for key in ("name", "token"))

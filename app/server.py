@@ -1,22 +1,19 @@
 """The app's entry file: `streamlit run app/server.py`."""
 
 import os
-import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-import numpy as np
 import streamlit as st
 from starlette.middleware import Middleware
 from starlette.routing import BaseRoute, Mount, Route
 
-from rooftrace.annotations.predictions import load_detector
-from rooftrace.app import login
+from rooftrace.app import login, warm_up
 from rooftrace.app.guard import Guard
 from rooftrace.app.routes import ROUTES, explain
 from rooftrace.app.served import workspace
 from rooftrace.engine.errors import RooftraceError
-from rooftrace.engine.memory import reuse_freed_memory
+from rooftrace.engine.memory import tune_memory
 from rooftrace.engine.web import SHARED_VARIABLE, is_shared
 
 
@@ -27,20 +24,11 @@ def _show_app() -> None:
     show_app()
 
 
-def _load_models() -> None:
-    for family in ("tqr", "unet"):
-        detector = load_detector(workspace().versions.current(family).path)
-        detector.look(np.ones((1, 64, 64, 3), np.uint8))
-
-
 @asynccontextmanager
 async def _lifespan(_: st.App) -> AsyncIterator[None]:
     workspace()
     if is_shared():
-        print(f"  Log in with the token {login.token()}", flush=True)
-    # While the user chooses imagery, and after the first screen has had the processor.
-    warm_up = threading.Timer(2, _load_models)
-    warm_up.daemon = True
+        login.announce()
     warm_up.start()
     yield
 
@@ -50,7 +38,7 @@ def _routes() -> list[BaseRoute]:
     return [Mount(f"{login.base_path()}/api", routes=ROUTES), *[door] * is_shared()]
 
 
-reuse_freed_memory()
+tune_memory()
 if login.listens_beyond_loopback():
     os.environ[SHARED_VARIABLE] = "1"
 app = st.App(

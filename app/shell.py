@@ -5,7 +5,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from rooftrace.app import session
+from rooftrace.app import session, warm_up
 from rooftrace.app.components.retrain_panel import show_retrain_panel
 from rooftrace.app.pages import compare, correct, exchange, models, world
 from rooftrace.app.served import workspace
@@ -21,13 +21,17 @@ _PAGES = {
 }
 _STYLE = """<style>
 [data-testid="stMainBlockContainer"] { padding: 4.2rem 2rem 2rem; }
+[data-testid="stMain"] [data-testid="stSliderTickBar"] { display: none; }
+:has(> .st-key-heading) { min-width: min(20rem, 100%); }
 [data-testid="stSidebarHeader"] { margin-bottom: 0; }
 [data-testid="stSidebarHeader"] > :first-child { display: flex; align-items: center; gap: .5rem; }
 [data-testid="stSidebarHeader"] > :first-child::after {
   content: "Rooftrace"; font-size: 1.35rem; font-weight: 700;
 }
 @media (max-width: 1000px) {
+  [data-testid="stSidebar"] { width: 200px !important; }
   [data-testid="stSidebarContent"] { padding-inline: 0 !important; }
+  :has(> [data-testid="stToolbarActions"]) { min-width: 0; }
   [data-testid="stMainBlockContainer"] { padding-inline: .7rem; }
 }
 </style>"""
@@ -79,7 +83,7 @@ def _show_author() -> None:
 
 
 def _pick_device() -> None:
-    # Last of all, because the first call waits for PyTorch to load.
+    warm_up.wait_for_first_screen()
     from rooftrace.engine.device import available_devices
 
     devices = available_devices()

@@ -10,7 +10,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from rooftrace.engine.errors import RooftraceError
-from rooftrace.engine.memory import reuse_freed_memory
+from rooftrace.engine.memory import tune_memory
 from rooftrace.engine.training.job import Job, Status
 
 _REPORT_EVERY_SECONDS = 0.5
@@ -52,7 +52,7 @@ def _retrain(job: Job) -> Status:
     from rooftrace.engine.detection.detector import Detector
     from rooftrace.engine.device import choose_device
     from rooftrace.engine.evaluation.check import judge
-    from rooftrace.engine.evaluation.scoring import compare_sample, detect_samples
+    from rooftrace.engine.evaluation.scoring import detect_samples, match_sample
     from rooftrace.engine.models.checkpoint import load_model, save_model
     from rooftrace.engine.training.loop import Progress
     from rooftrace.engine.training.recipe import recipe_for
@@ -82,7 +82,7 @@ def _retrain(job: Job) -> Status:
     held_out = read_dataset(job.check_data) if job.check_data.exists() else []
     before, after = (
         [
-            compare_sample(sample, found.above(model.config.threshold))
+            match_sample(sample, found).at(model.config.threshold)
             for sample, found in detect_samples(Detector(model), held_out, stop_if_cancelled)
         ]
         for model in (load_model(job.parent, device), child)
@@ -95,5 +95,5 @@ def _retrain(job: Job) -> Status:
 if __name__ == "__main__":
     if hasattr(os, "nice"):
         os.nice(5)  # The app comes first.
-    reuse_freed_memory()
+    tune_memory()
     work(Job(Path(sys.argv[1])))
