@@ -9,8 +9,9 @@ from rooftrace.annotations.edits import Desk
 from rooftrace.annotations.formats.layer import Layer
 from rooftrace.annotations.formats.osm import Overpass
 from rooftrace.annotations.importing import place_labels
-from rooftrace.annotations.labels import Item, Status, outlines_of
+from rooftrace.annotations.labels import Item, Labels, Status, outlines_of
 from rooftrace.engine.buildings import Buildings
+from rooftrace.engine.evaluation.matching import Comparison
 from rooftrace.engine.geometry import overlaps, square_up
 from rooftrace.engine.imagery.scene import Scene
 
@@ -28,10 +29,30 @@ def layer_of_labels(desk: Desk, credit: str, with_suggestions: bool) -> Layer:
     items: list[Item] = labels.buildings
     if with_suggestions:
         items = items + desk.suggestions.open_in(labels, desk.scene.frame)
+    return _layer_of_items(desk.scene, items, credit)
+
+
+def layer_of_comparison(
+    scene: Scene, found: Buildings, labels: Labels, comparison: Comparison, credit: str
+) -> Layer:
+    """A model's shapes, each with the attributes of its match, and the buildings it missed."""
+    truth = labels.buildings
+    tags = {ours: truth[theirs].tags for ours, theirs in comparison.pairs.tolist()}
+    items = [
+        Item("", Status.SUGGESTED, outline, score, tags.get(index))
+        for index, (outline, score) in enumerate(zip(found.outlines, found.scores, strict=True))
+    ]
+    missed = [truth[index] for index in np.flatnonzero(comparison.fn)]
+    verdicts = np.select([comparison.tp, comparison.fp], ["found", "false"], "not scored").tolist()
+    layer = _layer_of_items(scene, items + missed, credit)
+    return replace(layer, verdicts=np.array(verdicts + ["missed"] * len(missed), dtype=object))
+
+
+def _layer_of_items(scene: Scene, items: list[Item], credit: str) -> Layer:
     scores = np.array([item.score for item in items], dtype=float)
     origins = np.array([item.status.value for item in items], dtype=object)
     tags = np.array([item.tags for item in items], dtype=object)
-    return Layer(desk.scene, outlines_of(items), scores, origins, tags, credit)
+    return Layer(scene, outlines_of(items), scores, origins, tags, credit)
 
 
 def squared_up(layer: Layer) -> Layer:

@@ -76,7 +76,7 @@ class Labels:
         """Where the truth is whole. Only here is a shape false, or bare ground background."""
         return _union(tuple(self.having(Status.DONE, Status.COVERED)))
 
-    @property
+    @cached_property
     def accepted_share(self) -> float:
         """How much of the truth is a model's own output, which flatters that model."""
         return len(self.having(Status.ACCEPTED)) / max(len(self.buildings), 1)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy
 import shapely
-from scipy.spatial import KDTree
 
 from rooftrace.annotations.edit_log import EditLog, Stamp
 from rooftrace.annotations.edits import Desk
@@ -34,7 +34,8 @@ def estimate_offset(desk: Desk) -> Offset | None:
     steps = shapely.get_coordinates(theirs[j[alike]]) - shapely.get_coordinates(ours[i[alike]])
     if len(steps) < 5:
         return None
-    step = np.median(steps[max(KDTree(steps).query_ball_point(steps, 1 / gsd), key=len)], axis=0)
+    alike_steps = scipy.spatial.KDTree(steps).query_ball_point(steps, 1 / gsd)
+    step = np.median(steps[max(alike_steps, key=len)], axis=0)
     moved = shapely.transform(imported, lambda points: points + step)
     before, after = (pair_up(outlines, found)[1].sum() for outlines in (imported, moved))
     if after <= max(1.1 * before, 3) or np.hypot(*step) * gsd < _LEAST_METRES:

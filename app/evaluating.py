@@ -7,7 +7,7 @@ from pathlib import Path
 from rooftrace.annotations.predictions import load_detector
 from rooftrace.app.report import Entry
 from rooftrace.engine.dataset import Sample
-from rooftrace.engine.evaluation.assessment import Assessment, type_places
+from rooftrace.engine.evaluation.assessment import Assessment, check_area_types
 from rooftrace.engine.evaluation.scoring import detect_samples
 from rooftrace.engine.models.catalogue import read_card
 
@@ -22,7 +22,8 @@ def assess(
     thorough: bool = False,
     area_types: dict[str, str] | None = None,
 ) -> Entry:
-    card, types = read_card(weights), type_places(samples, area_types or {})
+    check_area_types(samples, area_types or {})
+    card = read_card(weights)
     config = card.config if threshold is None else replace(card.config, threshold=threshold)
     findings = detect_samples(load_detector(weights, device, thorough), samples, on_progress)
-    return Entry(name, Assessment(findings, config, types), card.history)
+    return Entry(name, Assessment(findings, config, area_types), card.history)

@@ -132,10 +132,10 @@ def papers(
     """Rerun both papers' comparisons. Repeat the command to resume a stopped run."""
     from rooftrace.app.papers import is_trained, paper_runs
     from rooftrace.engine.dataset import read_dataset
-    from rooftrace.engine.evaluation.assessment import type_places
+    from rooftrace.engine.evaluation.assessment import check_area_types
 
-    samples = read_dataset(test, gsd)
-    types = type_places(samples, _pairs(area_types))
+    samples, types = read_dataset(test, gsd), _pairs(area_types)
+    check_area_types(samples, types)
     runs = paper_runs(out, backbone, width)
     lessons = read_dataset(training, gsd)
     for run in [run for run in runs if not is_trained(run, minutes, lessons)]:

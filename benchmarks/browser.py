@@ -1,6 +1,6 @@
 """What a user waits for in Chromium.
 
-    python -m benchmarks.browser FOLDER [editor|start|city]...
+    python -m benchmarks.browser FOLDER [start|large|editor|city]...
 
 FOLDER keeps the generated scenes between runs.
 """
@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ from rooftrace.annotations.workspace import Workspace
 from rooftrace.engine.buildings import Buildings
 from rooftrace.engine.imagery.display import write_overview
 from rooftrace.engine.imagery.practice import write_town
-from tests.harness import EditorPage, Server, launch_browser, open_page
+from tests.harness import EditorPage, Server, launch_browser, new_page, open_page
 
 # Reading a pixel back makes the browser finish painting the canvas.
 _DRAG_STEP = """(() => {
@@ -44,6 +45,16 @@ _REPAINT = """(root) => {
   layer.context.getImageData(0, 0, 1, 1);
   return performance.now() - start;
 }"""
+_AWAIT_PAINT = """({view}) => void (window.painted = new Promise((resolve, reject) => {
+  let start;
+  setTimeout(() => reject(new Error("Nothing was painted.")), 20000);
+  addEventListener("pointerup", () => (start = performance.now()), {capture: true, once: true});
+  view.update = async (...given) => {
+    delete view.update;
+    await view.update(...given);
+    requestAnimationFrame(() => requestAnimationFrame(() => resolve(performance.now() - start)));
+  };
+}))"""
 _WATCH_FRAMES = """() => {
   window.frameTimes = [];
   const note = (time) => (window.frameTimes.push(time), requestAnimationFrame(note));
@@ -116,9 +127,10 @@ def editor(browser: Browser, folder: Path, workspace: Workspace) -> None:
 
 def start(browser: Browser, folder: Path, workspace: Workspace) -> None:
     write_town(folder / "megapixel.tif", 1000, 1000, seed=11)
-    started = time.perf_counter()
-    with Server(workspace.root) as server:
-        page = open_page(browser, server)
+    server = Server(workspace.root)
+    page, started = new_page(browser, server), time.perf_counter()
+    with server:
+        page.goto(server.url)
         page.get_by_text("Try the practice town").wait_for()
         print(f"first screen: {time.perf_counter() - started:.2f} s")
         page.get_by_role("combobox", name="Device").wait_for()
@@ -126,11 +138,42 @@ def start(browser: Browser, folder: Path, workspace: Workspace) -> None:
         page.wait_for_timeout(5000)
         page.get_by_role("button", name="Add and compare").click()
         timed("1 MP to both overlays", lambda: wait_for_panes(page, "pane.groups?.o.length"))
-        page.wait_for_timeout(2000)
-        shown = page.locator(".rt-compare").evaluate("(root) => root.view.panes[0].groups.o.length")
-        page.get_by_role("slider", name="Threshold").first.press("End")
-        fewer = f"index || pane.groups.o.length < {shown}"
-        timed("threshold change", lambda: wait_for_panes(page, fewer))
+        time_changes(page, "1 MP")
+
+
+def large(browser: Browser, folder: Path, workspace: Workspace) -> None:
+    predict_without_models(workspace, labelled_city(folder, workspace, 52_000))
+    with Server(workspace.root) as server:
+        page = open_page(browser, server)
+        page.get_by_role("combobox", name="Device").wait_for()
+        page.wait_for_timeout(5000)
+        page.get_by_role("link", name="Compare").click()
+        timed("400 MP, opening Compare", lambda: wait_for_panes(page, "pane.groups?.t.length"))
+        time_changes(page, "400 MP")
+
+
+def time_changes(page: Page, name: str) -> None:
+    """From the user's click to the frame after both panes are painted."""
+
+    def until_painted(action: Callable[[], None]) -> float:
+        page.wait_for_timeout(1000)
+        page.locator(".rt-compare").evaluate(_AWAIT_PAINT)
+        action()
+        return page.evaluate("window.painted")
+
+    def drag_threshold(pixels: int) -> None:
+        value = page.get_by_test_id("stMain").get_by_test_id("stSliderThumbValue").first
+        box = value.locator("..").bounding_box()
+        page.mouse.move(box["x"] + 4, box["y"] + 4)
+        page.mouse.down()
+        page.mouse.move(box["x"] + pixels, box["y"] + 4, steps=2)
+        page.wait_for_timeout(200)
+        page.mouse.up()
+
+    drags = [partial(drag_threshold, pixels) for pixels in (200, -170) * 3]
+    report(f"{name}, threshold", [until_painted(drag) for drag in drags])
+    layers = [page.get_by_text(each, exact=True) for each in ("Per pixel", "Per building") * 3]
+    report(f"{name}, layer", [until_painted(layer.click) for layer in layers])
 
 
 def wait_for_panes(page: Page, condition: str) -> None:
@@ -172,7 +215,7 @@ def city(browser: Browser, folder: Path, workspace: Workspace) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"start": start, "editor": editor, "city": city}
+    parts = {"start": start, "large": large, "editor": editor, "city": city}
     with launch_browser() as chromium:
         for part in sys.argv[2:] or parts:
             with tempfile.TemporaryDirectory() as scratch:

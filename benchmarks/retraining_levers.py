@@ -16,7 +16,7 @@ import numpy as np
 from rooftrace.app.api import find_model
 from rooftrace.engine.dataset import Sample, read_dataset, split_by_ground
 from rooftrace.engine.detection.detector import Detector
-from rooftrace.engine.evaluation.scoring import best_threshold, detect_samples, figures
+from rooftrace.engine.evaluation.scoring import best_threshold, by_place, detect_samples, figures
 from rooftrace.engine.models.checkpoint import load_model
 from rooftrace.engine.training.loop import Trainer, blend
 from rooftrace.engine.training.recipe import FINE_TUNE, Recipe
@@ -47,10 +47,11 @@ def cross_validate(samples: list[Sample], weights: Path, recipe: Recipe, seconds
                 findings = detect_samples(Detector(model), validation)
                 results[name] += [(sample, found.above(threshold)) for sample, found in findings]
                 if name in ("averaged", "0.25 parent"):
-                    refit = best_threshold(detect_samples(Detector(model), training))
+                    refit = best_threshold(by_place(detect_samples(Detector(model), training)))
                     results[f"{name}, refit"] += [(s, found.above(refit)) for s, found in findings]
     for name, findings in results.items():
-        scores = [place["building_f1"] for place in figures(findings, 0)["places"].values()]
+        places = figures(by_place(findings), 0)["places"]
+        scores = [place["building_f1"] for place in places.values()]
         print(f"  {name:20} {np.mean(scores):.3f}  {np.round(scores, 3)}", flush=True)
 
 

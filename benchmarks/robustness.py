@@ -15,7 +15,7 @@ from rooftrace.annotations.predictions import load_detector
 from rooftrace.engine.dataset import read_dataset, split_by_ground
 from rooftrace.engine.detection.scale import estimate_gsd
 from rooftrace.engine.detection.sweep import Sweep
-from rooftrace.engine.evaluation.scoring import figures
+from rooftrace.engine.evaluation.scoring import by_place, figures
 from rooftrace.engine.imagery.pixels import Picture, resize
 from rooftrace.engine.imagery.scene import open_scene
 from rooftrace.engine.models.catalogue import SHIPPED
@@ -52,7 +52,7 @@ def hide_the_scale(dataset: Path) -> None:
                 found = Sweep(detector, Picture(pixels, (used, used))).run()
                 findings.append((sample, found.moved(sample.width / pixels.shape[1])))
         scores = [
-            figures(each, detector.model.config.threshold)["mean"]["building_f1"]
+            figures(by_place(each), detector.model.config.threshold)["mean"]["building_f1"]
             for each in (known, guessed)
         ]
         spread = np.percentile(ratios, (10, 50, 90)).round(2)

@@ -23,7 +23,7 @@ from rooftrace.engine.dataset import Sample, read_dataset
 from rooftrace.engine.detection.detector import Detector
 from rooftrace.engine.imagery.geotiff import create_geotiff
 from rooftrace.engine.imagery.practice import PLACE
-from rooftrace.engine.memory import reuse_freed_memory
+from rooftrace.engine.memory import tune_memory
 from rooftrace.engine.models.catalogue import SHIPPED
 from rooftrace.engine.training.crops import CropSampler, prepare
 from rooftrace.engine.training.recipe import FINE_TUNE
@@ -121,5 +121,5 @@ if __name__ == "__main__":
     for argument in ("corpus", "folder", "python"):
         parser.add_argument(argument, type=lambda text: Path(text).absolute())
     parser.add_argument("--device", default="cpu")
-    reuse_freed_memory()
+    tune_memory()
     run(**vars(parser.parse_args()))

@@ -91,7 +91,7 @@ def launch_browser():
         yield playwright.chromium.launch(executable_path=find_browser(), args=_QUIET)
 
 
-def open_page(browser, server, path="", **options):
+def new_page(browser, server, **options):
     """A page that can reach `server` alone. It lists its script `errors` and `refused` requests."""
     context = browser.new_context(viewport={"width": 1440, "height": 860}, **options)
     page = context.new_page()
@@ -104,6 +104,11 @@ def open_page(browser, server, path="", **options):
     context.route(re.compile(f"^(?!{server.url}/)"), refuse)
     page.on("pageerror", page.errors.append)
     page.set_default_timeout(60_000)
+    return page
+
+
+def open_page(browser, server, path="", **options):
+    page = new_page(browser, server, **options)
     page.goto(f"{server.url}/{path}")
     return page
 

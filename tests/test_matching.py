@@ -1,3 +1,5 @@
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 import shapely
@@ -5,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from shapely import box
 
+from rooftrace.engine.buildings import Buildings
 from rooftrace.engine.evaluation import overlay
 from rooftrace.engine.evaluation.check import judge
-from rooftrace.engine.evaluation.matching import Tally, compare
+from rooftrace.engine.evaluation.matching import Matcher, Tally, compare
 from tests.strategies import rectangles
 
 FRAME = box(0, 0, 500, 370)
@@ -72,9 +75,29 @@ def test_the_overlay_is_green_red_and_yellow(per_pixel):
 
 
 def test_without_truth_only_shapes_that_the_rival_lacks_are_disputed():
-    result = run([box(0, 0, 20, 20), box(30, 0, 50, 20)], [], shapely.Polygon())
-    verdicts = overlay.Verdicts.of(result, np.array([box(1, 1, 20, 20)]))
+    own, rival = (
+        Matcher(found, np.array([], object), FRAME, 1.0, shapely.Polygon())
+        for found in (
+            Buildings.of([box(0, 0, 20, 20), box(30, 0, 50, 20), box(60, 0, 70, 9)], [1, 1, 0.1]),
+            Buildings.of([box(1, 1, 20, 20), box(31, 0, 50, 20)], [1, 0.2]),
+        )
+    )
+    verdicts = overlay.Verdicts.of(own.at(0.5), overlay.Dispute(own, rival).at(0.5, 0.5))
     assert verdicts.found.tolist() == [overlay.PLAIN, overlay.DISPUTED]
+
+
+@given(
+    st.lists(st.tuples(rectangles(130, 130), st.floats(0, 1)), max_size=10),
+    st.lists(rectangles(130, 130), max_size=8),
+    st.floats(0, 1),
+)
+def test_a_threshold_gives_what_matching_only_those_shapes_would(scored, truth, threshold):
+    found = Buildings.of((shape for shape, _ in scored), (score for _, score in scored))
+    truth += [shape.buffer(1, join_style="mitre") for shape, _ in scored[::2]]
+    quick = Matcher(found, np.array(truth, object), FRAME, 1.0).at(threshold)
+    plain = run(found.above(threshold).outlines, truth)
+    assert np.array_equal(quick.pairs, plain.pairs) and quick.buildings == plain.buildings
+    assert astuple(quick.pixels) == pytest.approx(astuple(plain.pixels), abs=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ from rooftrace.engine.evaluation.matching import compare
 from rooftrace.engine.imagery.display import Display, encode_png
 from rooftrace.engine.imagery.download import Plan
 from rooftrace.engine.imagery.practice import PLACE
+from rooftrace.engine.imagery.remote import RemoteFile
 from rooftrace.engine.imagery.samples import PublicSample, public_samples
 from rooftrace.engine.imagery.sources import Source, open_services, parse_place, search_catalogue
 
@@ -132,6 +133,12 @@ def test_a_cog_is_read_in_ranges(web, workspace, town):
     scene, _, _ = fetch(workspace, web.url + "/town.tif")
     assert likeness(scene, town) > 0.95
     assert {request.path for request in web.requests} == {"/town.tif"}
+
+
+def test_a_range_that_is_cut_short_is_refused(web):
+    web.answer = lambda request: (206, b"II*\0", {"Content-Range": "bytes 0-99/100"})
+    with pytest.raises(OSError, match="cut short"):
+        RemoteFile(web.url + "/town.tif")
 
 
 def test_the_catalogue_is_paged_and_licences_are_kept(web):

@@ -83,6 +83,8 @@ def _read(path: Path, name: str) -> RawLabels:
 
 def write_geopackage(layer: Layer, path: Path) -> None:
     columns = layer.columns() | {"tags": layer.tags}
+    if layer.verdicts is not None:
+        columns["verdict"] = layer.verdicts
     metadata = {"DESCRIPTION": layer.credit} if layer.credit else None
     _write(layer, path, columns, driver="GPKG", layer="buildings", layer_metadata=metadata)
 

@@ -52,6 +52,8 @@ class Layer:
     #: Imported attributes as JSON, or None.
     tags: np.ndarray
     credit: str = ""
+    #: How each fared against the truth. Only a GeoPackage holds them.
+    verdicts: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.outlines)

@@ -31,6 +31,12 @@ TOOLS = {
 _MARGIN = 0.14
 _TAP_PIXELS = 8
 _SHARPNESS = 2
+# The canvas's toolbar sits above it, and would undo strokes and not edits: crop it away. In a
+# narrow frame the canvas shrinks; tan(atan2(a, b)) is how CSS divides two lengths.
+_STYLE = f"""<style>
+.st-key-sketch-frame {{ overflow: hidden; gap: 0; container-type: inline-size; }}
+.st-key-sketch-frame .stBidiComponentIsolated {{ zoom: min(1, tan(atan2(100cqw, {SIDE + 4}px))); }}
+</style>"""
 
 
 @dataclass(frozen=True)
@@ -98,8 +104,7 @@ def show_sketch(desk: Desk, cell: int, tool: str) -> None:
     if canvas.view and (canvas.view.cell, canvas.view.tool) != (cell, tool):
         wipe_canvas()
     canvas.view = _View(cell, tool, origin, step, desk.log.labels().revision)
-    # The canvas's toolbar sits above it, and would undo strokes and not edits: crop it away.
-    st.html("<style>.st-key-sketch-frame { overflow: hidden; gap: 0; }</style>")
+    st.html(_STYLE)
     st_canvas(
         fill_color="#ffffff" if tool == "Corners" else "#ffffff22",
         stroke_color="#ef4444" if tool == "Strike" else "#ffffff",

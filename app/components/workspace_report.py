@@ -21,6 +21,7 @@ def show_report() -> None:
         st.info("A report needs truth. Finish some cells in Correct, or import labels.")
         return
     usual = ["tqr", "unet", *(opened.versions.current(family).id for family in ("tqr", "unet"))]
+    usual += [key for key, version in versions.items() if version.added][-1:]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         chosen = st.multiselect(
             "Models to compare",

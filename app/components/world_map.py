@@ -19,10 +19,14 @@ _API = "../../api"
 
 class _OfflineNotice(MacroElement):
     _template = Template("""{% macro script(this, kwargs) %}
-        var notice = L.control({position: "bottomright"});
+        // With no basemap, the page's own light or dark shows through.
+        {{ this._parent.get_name() }}.getContainer().style.background = "#8883";
+        {{ this._parent.get_name() }}.attributionControl.setPrefix(false);
+        var notice = L.control({position: "topright"});
         notice.onAdd = function () {
             var box = L.DomUtil.create("div", "leaflet-bar");
             box.style.cssText = "background:#fff;color:#222;padding:5px 9px;font:13px sans-serif";
+            box.style.maxWidth = "calc(100vw - 100px)";
             box.textContent = "The basemap cannot be reached. Your own scenes still show.";
             return box;
         };

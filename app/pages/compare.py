@@ -8,7 +8,7 @@ import numpy as np
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from rooftrace.annotations.exporting import layer_of_found
+from rooftrace.annotations.exporting import layer_of_comparison, layer_of_found
 from rooftrace.annotations.formats.registry import layer_bytes
 from rooftrace.annotations.labels import Labels
 from rooftrace.annotations.predictions import Prediction
@@ -22,7 +22,7 @@ from rooftrace.app.components.offset_offer import offer_shift
 from rooftrace.app.components.viewer import show_viewer
 from rooftrace.app.served import publish_shapes, workspace
 from rooftrace.engine.evaluation import overlay
-from rooftrace.engine.evaluation.matching import Comparison, compare
+from rooftrace.engine.evaluation.matching import Comparison, Matcher
 from rooftrace.engine.geometry import rings_of
 from rooftrace.engine.imagery.display import encode_png
 from rooftrace.engine.imagery.scene import Scene
@@ -44,12 +44,18 @@ class Pane:
 
     prediction: Prediction
     shown: np.ndarray
+    labels: Labels
     comparison: Comparison
     verdicts: overlay.Verdicts
 
 
 def show() -> None:
-    record = session.required_scene()
+    _show_scene(session.required_scene())
+
+
+@st.fragment
+@session.showing_errors()
+def _show_scene(record: SceneRecord) -> None:
     opened = workspace()
     scene, labels = opened.scenes.open(record), opened.scenes.log(record.id).labels()
     look = _pick_look(record)
@@ -114,27 +120,29 @@ def _pick_model(column: DeltaGenerator, side: str) -> tuple[Version, float]:
         )
 
 
-@lru_cache(6)
-def _comparison(
-    scene: Scene, labels: Labels, prediction: Prediction, threshold: float
-) -> Comparison:
-    found = prediction.found.above(threshold).outlines
-    return compare(found, labels.outlines, scene.frame, scene.pixel_area, labels.complete)
-
-
 @lru_cache(4)
+def _matcher(scene: Scene, labels: Labels, prediction: Prediction) -> Matcher:
+    return Matcher(
+        prediction.found, labels.outlines, scene.frame, scene.pixel_area, labels.complete
+    )
+
+
+_dispute = lru_cache(4)(overlay.Dispute)
+
+
 def _pane(
     scene: Scene, labels: Labels, own: tuple[Prediction, float], rival: tuple[Prediction, float]
 ) -> Pane:
-    comparison = _comparison(scene, labels, *own)
+    ours, theirs = (_matcher(scene, labels, prediction) for prediction, _ in (own, rival))
+    comparison = ours.at(own[1])
     finished = own[0].seconds is not None and rival[0].seconds is not None
     verdicts = overlay.Verdicts.of(
-        comparison, _comparison(scene, labels, *rival).found if finished else None
+        comparison, finished and _dispute(ours, theirs).at(own[1], rival[1])
     )
     if own[0].seconds is None:
         # A roof that the model has not reached yet is not missed.
         verdicts.truth[:] = overlay.HIDDEN
-    return Pane(own[0], own[0].found.scores >= own[1], comparison, verdicts)
+    return Pane(own[0], own[0].found.scores >= own[1], labels, comparison, verdicts)
 
 
 def _for_browser(pane: Pane) -> dict[str, str]:
@@ -142,8 +150,8 @@ def _for_browser(pane: Pane) -> dict[str, str]:
     letters[pane.shown] = pane.verdicts.found
     return {
         "shapes": publish_shapes(pane.prediction.key, pane.prediction.found.outlines),
-        "found": "".join(letters.tolist()),
-        "truth": "".join(pane.verdicts.truth.tolist()),
+        "found": letters.tobytes().decode("utf-32"),
+        "truth": pane.verdicts.truth.tobytes().decode("utf-32"),
     }
 
 
@@ -175,6 +183,11 @@ def _show_downloads(
             layer_of_found(scene, pane.prediction.found[pane.shown], record.credit), "geojson"
         )
 
+    def verdicts() -> bytes:
+        found = pane.prediction.found[pane.shown]
+        layer = layer_of_comparison(scene, found, pane.labels, pane.comparison, record.credit)
+        return layer_bytes(layer, "gpkg")
+
     def picture() -> bytes:
         scale = min(_LARGEST_PNG / max(scene.width, scene.height), 1)
         size = max(round(scene.width * scale), 1), max(round(scene.height * scale), 1)
@@ -190,14 +203,19 @@ def _show_downloads(
         )
         return encode_png(painted, record.credit)
 
-    files = {"GeoJSON": (buildings, "geojson"), "Overlay PNG": (picture, "png")}
+    files = {
+        "GeoJSON": (buildings, "geojson", "This model's buildings."),
+        "GeoPackage": (verdicts, "gpkg", "The same and those it missed, each with its verdict."),
+        "Overlay PNG": (picture, "png", None),
+    }
     with st.container(horizontal=True):
-        for label, (make, suffix) in files.items():
+        for label, (make, suffix, meaning) in files.items():
             st.download_button(
                 label,
                 make,
                 f"{record.name}-{version.name}.{suffix}",
                 key=f"{suffix}-{side}",
+                help=meaning,
                 on_click="ignore",
                 icon=":material/download:",
                 disabled=pane.prediction.seconds is None,

@@ -70,7 +70,7 @@ def _show_export(record: SceneRecord) -> None:
     st.subheader("Export buildings", anchor=False)
     names = [name for name in FORMATS if record.footprint or name != "osm"]
     name = st.selectbox("Format", names, format_func=lambda name: FORMATS[name].title)
-    with_suggestions = st.checkbox("Add a model's suggestions that nobody has reviewed")
+    with_suggestions = st.checkbox("Add a model's suggestions that nobody has reviewed", wrap=True)
     version, square = opened.versions.current("tqr"), False
     if with_suggestions:
         version = session.pick_version("Suggestions from", "suggesting", "tqr")
@@ -80,7 +80,9 @@ def _show_export(record: SceneRecord) -> None:
     layer = layer_of_labels(
         opened.predictions.desk(record, version), record.credit, with_suggestions
     )
-    if record.footprint and st.checkbox("Leave out buildings that OpenStreetMap already has"):
+    if record.footprint and st.checkbox(
+        "Leave out buildings that OpenStreetMap already has", wrap=True
+    ):
         with st.spinner("Asking OpenStreetMap…"):
             layer = without_mapped(layer, opened.overpass)
     st.download_button(
@@ -90,6 +92,7 @@ def _show_export(record: SceneRecord) -> None:
         on_click="ignore",
         type="primary",
         icon=":material/download:",
+        disabled=not len(layer),
     )
     if not len(layer):
         st.caption(

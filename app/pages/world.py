@@ -60,7 +60,7 @@ def _show_heading() -> SceneRecord | None:
         scene_facts.show_removal(workspace().scenes.get(st.session_state["scene"]))
         return None
     with st.container(horizontal=True, vertical_alignment="center"):
-        with st.container(gap=None):
+        with st.container(gap=None, key="heading"):
             if record is None:
                 st.subheader("Map the buildings in your imagery", anchor=False)
                 st.caption(

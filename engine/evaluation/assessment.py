@@ -13,9 +13,9 @@ from rooftrace.engine.buildings import Buildings
 from rooftrace.engine.dataset import Sample
 from rooftrace.engine.detection.windows import resampled
 from rooftrace.engine.errors import RooftraceError
-from rooftrace.engine.evaluation.matching import Comparison, Tally
+from rooftrace.engine.evaluation.matching import Comparison, Tally, clip
 from rooftrace.engine.evaluation.ranking import Ranking
-from rooftrace.engine.evaluation.scoring import Findings, compare_sample, pooled_figures
+from rooftrace.engine.evaluation.scoring import Findings, match_sample, pooled_figures
 from rooftrace.engine.geometry import wall_directions
 from rooftrace.engine.models.config import PATCH, ModelConfig
 from rooftrace.engine.rasterise import fill
@@ -41,7 +41,7 @@ class Assessment:
     ) -> None:
         self.config = config
         self.judged = [_judge(sample, found, config.threshold) for sample, found in findings]
-        types = type_places([sample for sample, _ in findings], area_types or {})
+        types = _type_places([sample for sample, _ in findings]) | (area_types or {})
         self.places = self._grouped(lambda sample: sample.place)
         by_type = self._grouped(lambda sample: types[sample.place])
         self.areas = {name: by_type[name] for name in AREA_TYPES if name in by_type}
@@ -94,25 +94,29 @@ class Assessment:
 
 def _judge(sample: Sample, found: Buildings, threshold: float) -> Judged:
     boxes, polygons = (Ranking.of(sample, found, as_boxes) for as_boxes in (True, False))
-    return Judged(sample, compare_sample(sample, found.above(threshold)), boxes, polygons)
+    return Judged(sample, match_sample(sample, found).at(threshold), boxes, polygons)
 
 
-def type_places(samples: list[Sample], stated: dict[str, str]) -> dict[str, str]:
-    """Each place's type of area: as stated, or else by how much of it is under roofs."""
-    areas: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))
-    for sample in samples:
-        roofs = shapely.area(shapely.intersection(sample.outlines, sample.complete)).sum()
-        areas[sample.place] += (roofs, sample.complete.area)
+def check_area_types(samples: list[Sample], stated: dict[str, str]) -> None:
+    places = dict.fromkeys(sample.place for sample in samples)
     for place, kind in stated.items():
-        if place not in areas or kind not in AREA_TYPES:
+        if place not in places or kind not in AREA_TYPES:
             raise RooftraceError(
-                f"'{place}={kind}' must pair a place ({', '.join(areas)}) with "
+                f"'{place}={kind}' must pair a place ({', '.join(places)}) with "
                 "urban, suburban or rural."
             )
+
+
+def _type_places(samples: list[Sample]) -> dict[str, str]:
+    """Each place's type of area, by how much of it is under roofs."""
+    areas: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))
+    for sample in samples:
+        roofs = shapely.area(clip(sample.outlines, sample.complete)).sum()
+        areas[sample.place] += (roofs, sample.complete.area)
     return {
         place: next(name for name, least in AREA_TYPES.items() if roofs >= least * ground)
         for place, (roofs, ground) in areas.items()
-    } | stated
+    }
 
 
 def angle_errors(comparison: Comparison) -> np.ndarray:
@@ -134,5 +138,6 @@ def patch_tally(judged: Judged, gsd: float) -> Tally:
         return mask.reshape(rows, PATCH, columns, PATCH).mean(axis=(1, 3))
 
     ground = cover(np.array([sample.complete]))
-    found, truth = cover(comparison.covers[0]) > ground / 2, cover(comparison.covers[1]) > 0
+    found = cover(clip(comparison.found, sample.complete)) > ground / 2
+    truth = cover(clip(comparison.truth, sample.complete)) > 0
     return Tally(int((found & truth).sum()), int((found > truth).sum()), int((found < truth).sum()))

@@ -1,12 +1,14 @@
 """The one matcher. Figures and overlays both come from its `Comparison`."""
 
+from collections.abc import Callable
 from dataclasses import astuple, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import shapely
 
-from rooftrace.engine.geometry import overlaps, polygonal
+from rooftrace.engine.buildings import Buildings
+from rooftrace.engine.geometry import overlaps, polygonal, shared_areas
 
 LEAST_IOU = 0.5
 #: Smaller shapes are optional: they cost nothing when unpaired and earn nothing when paired.
@@ -57,6 +59,8 @@ class Comparison:
     fp: np.ndarray
     fn: np.ndarray
     complete: shapely.Geometry
+    #: Put off until it is wanted, since it costs more than all the rest.
+    measure_pixels: Callable[[], Tally]
 
     @property
     def buildings(self) -> Tally:
@@ -68,17 +72,87 @@ class Comparison:
         ious = self.ious[self.tp[self.pairs[:, 0]]]
         return float(ious.mean()) if len(ious) else 0.0
 
-    @cached_property
-    def covers(self) -> tuple[np.ndarray, np.ndarray]:
-        """The found and the true area within `complete`, each as polygons that do not overlap."""
-        return dissolve(clip(self.found, self.complete)), dissolve(clip(self.truth, self.complete))
+    @property
+    def pixels(self) -> Tally:
+        return self.measure_pixels()
+
+
+class Links:
+    """Every pair of a first and a second outline that overlap enough to match, best first."""
+
+    def __init__(self, first: np.ndarray, second: np.ndarray) -> None:
+        i, j = shapely.STRtree(second).query(first)
+        areas = shapely.area(first)[i] + shapely.area(second)[j]
+        shared = shared_areas(first[i], second[j], areas * LEAST_IOU / (1 + LEAST_IOU))
+        ious = shared / (areas - shared)
+        order = np.lexsort((j, i, ious))[::-1]
+        order = order[ious[order] >= LEAST_IOU]
+        self.pairs, self.ious = np.column_stack([i, j])[order], ious[order]
+
+    def pair_up(self, allowed: np.ndarray | slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
+        """(K, 2) indices of one-to-one pairs among the `allowed` links, and their IoU."""
+        pairs, ious = self.pairs[allowed], self.ious[allowed]
+        i, j = pairs.T
+        chosen = (np.bincount(i)[i] == 1) & (np.bincount(j)[j] == 1)
+        used_first, used_second = set(), set()
+        for index in np.flatnonzero(~chosen):
+            if i[index] not in used_first and j[index] not in used_second:
+                used_first.add(i[index])
+                used_second.add(j[index])
+                chosen[index] = True
+        return pairs[chosen], ious[chosen]
+
+
+class Matcher:
+    """Does the geometry once, so that the comparison at any threshold is quick.
+
+    Only shapes that lie mostly in `complete`, the area where no true building is missing, are
+    judged. `pixel_area` is in m².
+    """
+
+    def __init__(
+        self,
+        found: Buildings,
+        truth: np.ndarray,
+        frame: shapely.Polygon,
+        pixel_area: float,
+        complete: shapely.Geometry | None = None,
+    ) -> None:
+        self.complete = frame if complete is None else complete
+        self.found, self.truth = clip(found.outlines, frame), clip(truth, frame)
+        self.scores, self.links = found.scores, Links(self.found, self.truth)
+        self.inside, least = mostly_within(self.found, self.complete), LEAST_AREA_M2 / pixel_area
+        self._judged = self.inside & (shapely.area(self.found) >= least)
+        self._wanted = mostly_within(self.truth, self.complete)
+        self._wanted &= shapely.area(self.truth) >= least
+
+    def at(self, threshold: float) -> Comparison:
+        """The shapes that score `threshold` or more, paired one to one, best IoU first."""
+        shown = self.scores >= threshold
+        pairs, ious = self.links.pair_up(shown[self.links.pairs[:, 0]])
+        pairs[:, 0] = (np.cumsum(shown) - 1)[pairs[:, 0]]
+        tp, fp, fn = np.zeros(shown.sum(), bool), self._judged[shown], self._wanted.copy()
+        tp[pairs[:, 0]] = fn[pairs[:, 1]]
+        fp[pairs[:, 0]] = fn[pairs[:, 1]] = False
+        pixels = partial(self._pixels, shown)
+        return Comparison(
+            self.found[shown], self.truth, pairs, ious, tp, fp, fn, self.complete, pixels
+        )
+
+    def _pixels(self, shown: np.ndarray) -> Tally:
+        own, shared, true_area = self._areas
+        found_area, tp = float(own[shown].sum()), float(shared[shown].sum())
+        return Tally(tp, max(found_area - tp, 0), max(true_area - tp, 0))
 
     @cached_property
-    def pixels(self) -> Tally:
-        found, truth = self.covers
-        shared = float(overlaps(found, truth)[2].sum())
-        found_area, true_area = float(shapely.area(found).sum()), float(shapely.area(truth).sum())
-        return Tally(shared, max(found_area - shared, 0), max(true_area - shared, 0))
+    def _areas(self) -> tuple[np.ndarray, np.ndarray, float]:
+        """What each found shape adds to those that score more, how much of it is true, and all
+        the true area."""
+        found = _without_overlap(clip(self.found, self.complete), self.scores)
+        truth = _without_overlap(clip(self.truth, self.complete), shapely.area(self.truth))
+        i, _, shared = overlaps(found, truth)
+        true_area = float(shapely.area(truth).sum())
+        return shapely.area(found), np.bincount(i, shared, len(found)), true_area
 
 
 def compare(
@@ -88,45 +162,22 @@ def compare(
     pixel_area: float,
     complete: shapely.Geometry | None = None,
 ) -> Comparison:
-    """Pair outlines one to one, best IoU first.
-
-    Only shapes that lie mostly in `complete`, the area where no true building is missing, are
-    judged. `pixel_area` is in m².
-    """
-    complete = frame if complete is None else complete
-    found, truth = clip(found, frame), clip(truth, frame)
-    pairs, ious = pair_up(found, truth)
-    least = LEAST_AREA_M2 / pixel_area
-    fp = (shapely.area(found) >= least) & mostly_within(found, complete)
-    fn = (shapely.area(truth) >= least) & mostly_within(truth, complete)
-    tp = np.zeros(len(found), dtype=bool)
-    tp[pairs[:, 0]] = fn[pairs[:, 1]]
-    fp[pairs[:, 0]] = fn[pairs[:, 1]] = False
-    return Comparison(found, truth, pairs, ious, tp, fp, fn, complete)
+    """A `Matcher`'s comparison, for outlines that have no scores."""
+    return Matcher(Buildings.of(found), truth, frame, pixel_area, complete).at(0)
 
 
-def pair_up(found: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(K, 2) indices of one-to-one pairs, and their IoU."""
-    i, j, shared = overlaps(found, truth)
-    ious = shared / (shapely.area(found)[i] + shapely.area(truth)[j] - shared)
-    order = np.lexsort((j, i, ious))[::-1]
-    used_found, used_truth, chosen = set(), set(), []
-    for index in order[ious[order] >= LEAST_IOU].tolist():
-        if i[index] not in used_found and j[index] not in used_truth:
-            used_found.add(i[index])
-            used_truth.add(j[index])
-            chosen.append(index)
-    return np.column_stack([i, j])[chosen], ious[chosen]
+def pair_up(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return Links(first, second).pair_up()
 
 
 def clip(outlines: np.ndarray, area: shapely.Geometry) -> np.ndarray:
     """Each outline's part in `area`, which may be empty."""
     shapely.prepare(area)
     clipped = np.array(outlines, dtype=object)
-    touching = shapely.intersects(area, clipped)
-    crossing = touching & ~shapely.covers(area, clipped)
-    clipped[crossing] = polygonal(shapely.intersection(clipped[crossing], area))
-    clipped[~touching] = shapely.Polygon()
+    others = np.flatnonzero(~shapely.covers(area, clipped))
+    touching = shapely.intersects(area, clipped[others])
+    clipped[others[touching]] = polygonal(shapely.intersection(clipped[others[touching]], area))
+    clipped[others[~touching]] = shapely.Polygon()
     return clipped
 
 
@@ -134,7 +185,14 @@ def mostly_within(outlines: np.ndarray, area: shapely.Geometry) -> np.ndarray:
     return shapely.area(clip(outlines, area)) > 0.5 * shapely.area(outlines)
 
 
-def dissolve(outlines: np.ndarray) -> np.ndarray:
-    return shapely.get_parts(
-        shapely.disjoint_subset_union_all(outlines[~shapely.is_empty(outlines)])
-    )
+def _without_overlap(outlines: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """Each outline less all that rank higher."""
+    i, j, _ = overlaps(outlines, outlines)
+    lower, higher = np.where(ranks[i] < ranks[j], (i, j), (j, i))
+    rest = outlines.copy()
+    while len(lower):
+        now = np.zeros(len(lower), bool)
+        now[np.unique(lower, return_index=True)[1]] = True
+        rest[lower[now]] = polygonal(rest[lower[now]] - outlines[higher[now]])
+        lower, higher = lower[~now], higher[~now]
+    return rest

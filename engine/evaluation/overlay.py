@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import shapely
 
-from rooftrace.engine.evaluation.matching import Comparison, clip, mostly_within, pair_up
+from rooftrace.engine.evaluation.matching import Comparison, Links, Matcher, clip
 from rooftrace.engine.rasterise import fill, rgb, stroke
 
 # One letter a shape, so that a whole scene's verdicts travel to the browser as a short string.
@@ -31,15 +31,27 @@ class Verdicts:
     truth: np.ndarray
 
     @classmethod
-    def of(cls, comparison: Comparison, rival: np.ndarray | None = None) -> "Verdicts":
-        """Where there is no truth, shapes that `rival` outlines do not match are disputed."""
+    def of(cls, comparison: Comparison, disputed: np.ndarray | bool = False) -> "Verdicts":
         found = np.full(len(comparison.found), PLAIN)
-        if rival is not None:
-            unjudged = np.flatnonzero(~mostly_within(comparison.found, comparison.complete))
-            found[unjudged] = DISPUTED
-            found[unjudged[pair_up(comparison.found[unjudged], rival)[0][:, 0]]] = PLAIN
+        found[disputed] = DISPUTED
         found[comparison.tp], found[comparison.fp] = TP, FP
         return cls(found, np.where(comparison.fn, FN, HIDDEN))
+
+
+class Dispute:
+    """Where there is no truth, a model's shapes that its rival's do not match are disputed."""
+
+    def __init__(self, own: Matcher, rival: Matcher) -> None:
+        self._own, self._rival, self._unjudged = own, rival, np.flatnonzero(~own.inside)
+        self._links = Links(own.found[self._unjudged], rival.found)
+
+    def at(self, threshold: float, rival_threshold: float) -> np.ndarray:
+        """Boolean over the shapes that score `threshold` or more."""
+        shown, (ours, theirs) = self._own.scores >= threshold, self._links.pairs.T
+        both = shown[self._unjudged[ours]] & (self._rival.scores[theirs] >= rival_threshold)
+        disputed = ~self._own.inside
+        disputed[self._unjudged[self._links.pair_up(both)[0][:, 0]]] = False
+        return disputed[shown]
 
 
 def paint_overlay(

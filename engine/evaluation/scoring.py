@@ -10,7 +10,7 @@ from rooftrace.engine.buildings import Buildings
 from rooftrace.engine.dataset import Sample
 from rooftrace.engine.detection.detector import Detector
 from rooftrace.engine.detection.sweep import Sweep
-from rooftrace.engine.evaluation.matching import Comparison, Tally, compare
+from rooftrace.engine.evaluation.matching import Comparison, Matcher, Tally
 from rooftrace.engine.imagery.pixels import Picture
 
 Findings = list[tuple[Sample, Buildings]]
@@ -29,20 +29,23 @@ def detect_samples(
     return findings
 
 
-def compare_sample(sample: Sample, found: Buildings) -> Comparison:
-    return compare(found.outlines, sample.outlines, sample.frame, sample.gsd**2, sample.complete)
+def match_sample(sample: Sample, found: Buildings) -> Matcher:
+    return Matcher(found, sample.outlines, sample.frame, sample.gsd**2, sample.complete)
 
 
-def _by_place(findings: Findings, threshold: float) -> dict[str, list[Comparison]]:
+def by_place(findings: Findings) -> dict[str, list[Matcher]]:
     places = defaultdict(list)
     for sample, found in findings:
-        places[sample.place].append(compare_sample(sample, found.above(threshold)))
+        places[sample.place].append(match_sample(sample, found))
     return places
 
 
-def figures(findings: Findings, threshold: float) -> dict[str, Any]:
+def figures(matched: dict[str, list[Matcher]], threshold: float) -> dict[str, Any]:
     """`places` maps each place to its figures; `mean` gives every place the same weight."""
-    places = {name: pooled_figures(each) for name, each in _by_place(findings, threshold).items()}
+    places = {
+        name: pooled_figures([each.at(threshold) for each in matchers])
+        for name, matchers in matched.items()
+    }
     averaged = ("precision", "recall", "building_f1", "pixel_f1", "matched_iou")
     mean = {key: float(np.mean([place[key] for place in places.values()])) for key in averaged}
     return {"threshold": threshold, "places": places, "mean": mean}
@@ -66,10 +69,10 @@ def pooled_figures(comparisons: list[Comparison]) -> dict[str, float]:
     }
 
 
-def best_threshold(findings: Findings) -> float:
+def best_threshold(matched: dict[str, list[Matcher]]) -> float:
     """The threshold with the best building F1 plus half the pixel F1, smoothed against chance."""
     thresholds = np.arange(0.1, 0.81, 0.05).round(2)
-    means = [figures(findings, threshold)["mean"] for threshold in thresholds]
+    means = [figures(matched, threshold)["mean"] for threshold in thresholds]
     merit = np.array([mean["building_f1"] + mean["pixel_f1"] / 2 for mean in means])
     smoothed = np.convolve(np.pad(merit, 1, mode="edge"), [1, 2, 1], mode="valid")
     return float(thresholds[smoothed.argmax()])

@@ -13,7 +13,7 @@ import numpy as np
 from rooftrace.engine.dataset import Sample, count_buildings, split_by_ground
 from rooftrace.engine.detection.detector import Detector
 from rooftrace.engine.evaluation.matching import mostly_within
-from rooftrace.engine.evaluation.scoring import best_threshold, detect_samples, figures
+from rooftrace.engine.evaluation.scoring import best_threshold, by_place, detect_samples, figures
 from rooftrace.engine.models.base import BuildingModel
 from rooftrace.engine.training.loop import Progress, Trainer, blend
 from rooftrace.engine.training.recipe import Recipe
@@ -50,11 +50,11 @@ def train_model(
     blend(trained, parent, recipe.parent_share)
     history = {"buildings": buildings, "recipe": asdict(recipe), **asdict(trainer.progress)}
     ground = validation or _ground_to_refit_on(training)
-    findings = detect_samples(Detector(trained), ground)
+    matched = by_place(detect_samples(Detector(trained), ground))
     if sum(map(_judged_buildings, ground)) >= _LEAST_BUILDINGS_TO_REFIT:
-        trained.config = replace(trained.config, threshold=best_threshold(findings))
+        trained.config = replace(trained.config, threshold=best_threshold(matched))
     if validation:
-        history["validation"] = figures(findings, trained.config.threshold)
+        history["validation"] = figures(matched, trained.config.threshold)
     return trained, history
 
 

@@ -1,11 +1,15 @@
 import json
 import shutil
+from collections import Counter
 
 import numpy as np
+import pyogrio
 import shapely
 from PIL import Image
 from playwright.sync_api import expect
 
+from rooftrace.annotations import intake
+from rooftrace.annotations.importing import Coverage
 from rooftrace.annotations.review import Grid
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.engine.geometry import corners_of
@@ -136,6 +140,17 @@ def test_strike_loop_box_and_undo_on_the_canvas(visit, server, scene, town):
     wait_until(lambda: len(scene.labels().buildings) == 1)
 
 
+def test_on_a_narrow_tablet_the_whole_canvas_shows_and_takes_corners(visit, server, scene, town):
+    page = visit(server, f"correct?scene={scene.name}")
+    page.set_viewport_size({"width": 772, "height": 1024})
+    canvas = CanvasPage(page, town.scene)
+    box = page.locator("canvas.upper-canvas").bounding_box()
+    assert 200 <= box["x"] < box["x"] + box["width"] <= 772
+    roof = canvas.roofs(town.outlines)[-1]
+    canvas.click(corners_of(roof))
+    assert iou(wait_until(lambda: scene.labels().buildings)[0].outline, roof) > 0.93
+
+
 def test_the_practice_town_compares_and_an_error_opens_in_the_editor(visit, server):
     page = visit(server)
     page.get_by_role("radio", name="Samples").click()
@@ -229,6 +244,30 @@ def test_offset_labels_are_imported_shifted_and_exported(visit, server, scene, t
     settle(page)
     exported = shapely.from_geojson(download(page, f"Download {len(moved)} buildings").read_text())
     assert iou(shapely.union_all(exported), shapely.union_all(PLACE.to_map(town.outlines))) > 0.9
+
+
+def test_a_cadastre_is_compared_and_the_verdicts_are_downloaded(
+    visit, server, scene, town, tmp_path
+):
+    # It lacks the first roof, and has one on empty ground.
+    places = shapely.box(np.arange(0, 490, 5), 180, np.arange(14, 504, 5), 194)
+    phantom = places[shapely.distance(places, shapely.union_all(town.outlines)).argmax()]
+    shapes = PLACE.to_map(np.array([*town.outlines[1:], phantom]))
+    features = [
+        {"type": "Feature", "properties": {"parcel": n}, "geometry": shape.__geo_interface__}
+        for n, shape in enumerate(shapes)
+    ]
+    cadastre = tmp_path / "cadastre.geojson"
+    cadastre.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    intake.import_file(scene.workspace, scene.record, cadastre, "surveyor", Coverage.SCENE)
+    page = visit(server, f"compare?scene={scene.name}")
+    expect(figure(page, "F1", 1)).to_be_visible()
+    settle(page)
+    saved = shutil.copy(download(page, "GeoPackage"), tmp_path / "verdicts.gpkg")
+    tags, verdicts = pyogrio.raw.read(saved, columns=["tags", "verdict"])[3]
+    assert Counter(verdicts) == {"found": len(shapes) - 1, "false": 1, "missed": 1}
+    assert [json.loads(each) for each in tags[verdicts == "missed"]] == [features[-1]["properties"]]
+    assert len(set(tags[verdicts == "found"])) == len(shapes) - 1
 
 
 def test_a_model_is_imported_made_current_and_deleted(visit, server, tmp_path):

@@ -60,6 +60,9 @@ export class Compare {
     this.data = data;
     this.panes.forEach((pane, index) => {
       const letters = data.panes[index];
+      const state = JSON.stringify({ ...data, panes: letters });
+      if (state === pane.state) return;
+      pane.state = state;
       pane.truth = truth;
       pane.groups = Object.fromEntries([HIDDEN, TP, FP, FN, PLAIN, DISPUTED].map((letter) => [letter, []]));
       found[index].forEach((shape, i) => pane.groups[letters.found[i]].push(shape));
@@ -81,7 +84,7 @@ export class Compare {
     // Opaque first, or red over yellow would blend into a colour that the legend lacks.
     const fills = painter.scratch();
     for (const letter of letters.filter((each) => each !== PLAIN)) {
-      fills.shapes(pane.groups[letter], { colour: palette[letter], opacity: 1, width: 0 });
+      fills.shapes(pane.groups[letter], { colour: palette[letter], opacity: 1, width: 0, specks: false });
     }
     painter.combine(fills, "source-over", opacity);
     for (const letter of letters) painter.shapes(pane.groups[letter], { colour: palette[letter] });

@@ -93,7 +93,7 @@ class Painter {
     Object.assign(this, { context, scale, view });
   }
 
-  shapes(shapes, { colour, opacity = 0, width = 1.5, dashed = false }) {
+  shapes(shapes, { colour, opacity = 0, width = 1.5, dashed = false, specks = true }) {
     const { context, scale } = this;
     const speck = 6 / scale;
     Object.assign(context, { fillStyle: colour, strokeStyle: colour, lineWidth: width / scale });
@@ -112,7 +112,7 @@ class Painter {
       if (!meets(box, this.view)) continue;
       const [across, down] = [box[2] - box[0], box[3] - box[1]];
       if (across < speck && down < speck) {
-        context.fillRect(box[0], box[1], Math.max(across, speck / 6), Math.max(down, speck / 6));
+        if (specks) context.fillRect(box[0], box[1], Math.max(across, speck / 6), Math.max(down, speck / 6));
         continue;
       }
       this.trace(rings);
