@@ -8,6 +8,7 @@ import shapely
 
 from rooftrace.annotations.labels import Labels, Status, outlines_of
 from rooftrace.engine.evaluation.matching import pair_up
+from rooftrace.engine.geometry import prepared
 from rooftrace.engine.imagery.pixels import Bounds, Imagery
 
 CELL_METRES = 50
@@ -59,8 +60,7 @@ class Grid:
         areas = shapely.box(
             self.xs[columns], self.ys[rows], self.xs[columns + 1], self.ys[rows + 1]
         )
-        shapely.prepare(labels.done)
-        return candidates[shapely.covers(labels.done, areas)].tolist()
+        return candidates[shapely.covers(prepared(labels.done), areas)].tolist()
 
 
 def disagreement(grid: Grid, first: np.ndarray, second: np.ndarray) -> np.ndarray:

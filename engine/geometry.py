@@ -112,6 +112,13 @@ def polygonal(geometries: np.ndarray) -> np.ndarray:
     return result
 
 
+def prepared(area: shapely.Geometry) -> shapely.Geometry:
+    """A copy that is quick to test many shapes against. Threads must not share such a one."""
+    own = shapely.from_wkb(area.wkb)
+    shapely.prepare(own)
+    return own
+
+
 def overlaps(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Indices into `first` and `second` of the pairs that overlap, and each pair's shared area."""
     i, j = shapely.STRtree(second).query(first)

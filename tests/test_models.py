@@ -12,12 +12,15 @@ from torchvision.ops import roi_align
 from rooftrace.engine.dataset import read_dataset
 from rooftrace.engine.device import choose_device
 from rooftrace.engine.errors import RooftraceError
-from rooftrace.engine.geometry import quad_of
+from rooftrace.engine.geometry import quad_of, quads_of
+from rooftrace.engine.imagery.practice import generate_town
 from rooftrace.engine.models import quad_coding as coding
 from rooftrace.engine.models.catalogue import SHIPPED
 from rooftrace.engine.models.checkpoint import load_model, save_model
 from rooftrace.engine.models.masks import split_mask
+from rooftrace.engine.rasterise import fill
 from rooftrace.engine.training.crops import CropSampler
+from rooftrace.engine.training.pasting import Crop, paste
 from rooftrace.engine.training.recipe import GENERAL
 from tests.strategies import iou, quads, rectangles
 
@@ -124,3 +127,19 @@ def test_the_fastest_device_is_chosen_and_a_missing_one_is_named(monkeypatch):
     assert choose_device() == choose_device("cuda") == torch.device("cuda:0")
     with pytest.raises(RooftraceError, match="no device 'cuda:2'"):
         choose_device("cuda:2")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_pasting_labels_every_roof_that_it_shows_and_spoils_none(seed):
+    def crop(outlines, roof_colour):
+        pixels = np.zeros((320, 320, 3), np.uint8)
+        fill(pixels, outlines, roof_colour)
+        return Crop(pixels, np.ones((320, 320), np.uint8), outlines, quads_of(outlines))
+
+    own = crop(generate_town(320, 320, seed)[1][::3], (255, 0, 0))
+    donor = crop(generate_town(320, 320, seed + 10)[1], (0, 255, 0))
+    result, expected = paste(own, donor, np.random.default_rng(seed)), own.pixels.copy()
+    added = result.outlines[len(own.outlines) :]
+    fill(expected, added, (0, 255, 0))
+    assert 0 < len(added) == len(result.quads) - len(own.quads)
+    assert np.array_equal(result.pixels, expected)

@@ -1,7 +1,8 @@
 """Compare: two models side by side, against the truth where there is any."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,8 @@ def _show_scene(record: SceneRecord) -> None:
     versions, thresholds = zip(*map(_pick_model, st.columns(2), _SIDES), strict=True)
     ensure_predictions(record, list(versions), live=True)
     left, right = (opened.predictions.so_far(record, version) for version in versions)
+    with ThreadPoolExecutor(2) as pool:  # GEOS lets both run at once.
+        list(pool.map(partial(_matcher, scene, labels), {left, right}))
     results = (left, thresholds[0]), (right, thresholds[1])
     panes = _pane(scene, labels, *results), _pane(scene, labels, *results[::-1])
     clicked = show_viewer(

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from rooftrace.engine.buildings import Buildings
-from rooftrace.engine.geometry import overlaps, polygonal, shared_areas
+from rooftrace.engine.geometry import overlaps, polygonal, prepared, shared_areas
 
 LEAST_IOU = 0.5
 #: Smaller shapes are optional: they cost nothing when unpaired and earn nothing when paired.
@@ -172,8 +172,7 @@ def pair_up(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 def clip(outlines: np.ndarray, area: shapely.Geometry) -> np.ndarray:
     """Each outline's part in `area`, which may be empty."""
-    shapely.prepare(area)
-    clipped = np.array(outlines, dtype=object)
+    area, clipped = prepared(area), np.array(outlines, dtype=object)
     others = np.flatnonzero(~shapely.covers(area, clipped))
     touching = shapely.intersects(area, clipped[others])
     clipped[others[touching]] = polygonal(shapely.intersection(clipped[others[touching]], area))

@@ -33,7 +33,9 @@ def degrade(pixels: np.ndarray, rng: np.random.Generator, strength: float) -> np
 def _recolour(pixels: np.ndarray, rng: np.random.Generator, strength: float) -> np.ndarray:
     saturation = 0.0 if rng.random() < 0.03 * strength else np.exp(rng.normal(0, 0.3 * strength))
     grey = np.full((3, 3), 1 / 3)
-    hue_turn, _ = cv2.Rodrigues(np.full(3, rng.normal(0, 0.12 * strength)))
+    # Now and then any hue at all, so that a few pictures' roofs cannot be learnt by their colour.
+    spread = 1.0 if rng.random() < 0.4 * (strength - 0.5) else 0.12 * strength
+    hue_turn, _ = cv2.Rodrigues(np.full(3, rng.normal(0, spread)))
     return cv2.transform(pixels, hue_turn @ (grey + saturation * (np.eye(3) - grey)))
 
 

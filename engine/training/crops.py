@@ -15,6 +15,7 @@ from rooftrace.engine.errors import RooftraceError
 from rooftrace.engine.imagery.pixels import resize
 from rooftrace.engine.models.base import Batch, image_tensor
 from rooftrace.engine.training.augment import degrade
+from rooftrace.engine.training.pasting import Crop, paste
 from rooftrace.engine.training.recipe import Recipe
 
 _LEAST_PIECE_PIXELS = 20
@@ -46,14 +47,6 @@ def prepare(sample: Sample, gsd: float) -> Ground:
     return Ground(resize(sample.pixels(), width, height), shapes[1:], quads, known)
 
 
-@dataclass(frozen=True)
-class _Crop:
-    pixels: np.ndarray
-    known: np.ndarray
-    outlines: np.ndarray
-    quads: np.ndarray
-
-
 class CropSampler:
     def __init__(self, samples: list[Sample], gsd: float, recipe: Recipe, seed: int) -> None:
         self.samples, self.recipe = samples, recipe
@@ -63,6 +56,8 @@ class CropSampler:
 
     def batch(self, count: int, side: int) -> Batch:
         crops = [self._crop(side) for _ in range(count)]
+        for index in np.flatnonzero(self.rng.random(count) < self.recipe.paste_share):
+            crops[index] = paste(crops[index], self._crop(side), self.rng)
         maps = np.zeros((count, 2, side, side), np.uint8)
         for crop, (building, border) in zip(crops, maps, strict=True):
             rasterise.fill(building, crop.outlines, 1)
@@ -77,7 +72,7 @@ class CropSampler:
             list(outlines),
         )
 
-    def _crop(self, side: int) -> _Crop:
+    def _crop(self, side: int) -> Crop:
         ground = self.ground(self.rng.choice(len(self.samples), p=self.chances))
         place = self._paper_placement if self.recipe.window_stride else self._placement
         linear, offset = place(ground, side)
@@ -90,13 +85,14 @@ class CropSampler:
         quads = ground.quads @ linear.T + offset
         near = ((quads.max(axis=1) > 0) & (quads.min(axis=1) < side)).all(axis=1)
         outlines = shapely.transform(ground.outlines[near], lambda xy: xy @ linear.T + offset)
-        return _Crop(pixels, known, outlines, quads[near])
+        return Crop(pixels, known, outlines, quads[near])
 
     def _placement(self, ground: Ground, side: int) -> tuple[np.ndarray, np.ndarray]:
         """A random turn, flip, scale and position, as `crop = linear @ ground + offset`."""
         rng, strength = self.rng, self.recipe.augmentation
         angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.7 else rng.integers(4) * np.pi / 2
-        scale = np.exp(rng.triangular(-0.55, 0, 0.55) * strength + rng.normal(0, 0.04, 2))
+        stretch = 0.08 * strength
+        scale = np.exp(rng.triangular(-0.55, 0, 0.55) * strength + rng.normal(0, stretch, 2))
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
         linear = turn * scale * (rng.choice([-1, 1]), 1)
         size = np.array(ground.pixels.shape[1::-1])
@@ -146,6 +142,6 @@ def _chances(samples: list[Sample]) -> np.ndarray:
     for sample, weight in zip(samples, weights, strict=True):
         place_weights[sample.place] += weight
     for index, sample in enumerate(samples):
-        share = (place_buildings[sample.place] + 3) ** 0.45 * min(1, 0.5 / sample.gsd) ** 2
+        share = (place_buildings[sample.place] + 3) ** 0.6 * min(1, 0.45 / sample.gsd) ** 2
         weights[index] *= share / max(place_weights[sample.place], 1e-9)
     return weights / weights.sum()

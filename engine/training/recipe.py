@@ -19,6 +19,8 @@ class Recipe:
     frozen_backbone: float = 0.0
     #: The share of the starting weights mixed back into the result.
     parent_share: float = 0.0
+    #: The share of crops that get another crop's roofs pasted in.
+    paste_share: float = 0.0
     #: A GPU takes this many times the crops.
     gpu_factor: int = 4
     #: SGD keeps a fixed rate. The others warm up and decay.
@@ -31,7 +33,9 @@ class Recipe:
 
 
 # Large crops now and then show whole sheds, and the wide context that detection windows have.
-GENERAL = Recipe(2e-3, 0.3, 1.0, ((8, 192), (8, 192), (4, 320)), optimiser="muon", accumulate=3)
+GENERAL = Recipe(
+    2e-3, 0.3, 1.0, ((8, 192), (8, 192), (4, 320)), paste_share=0.4, optimiser="muon", accumulate=3
+)
 FINE_TUNE = Recipe(
     4e-4,
     0.4,
@@ -55,7 +59,9 @@ _TQR_PAPER = Recipe(
 )
 _UNET_PAPER = Recipe(5e-4, 1.0, 0.0, ((1, 572),), weight_decay=0.0, window_stride=150)
 _OWN_RECIPES = {
-    "tqr-fast": replace(GENERAL, batches=((4, 256), (4, 256), (2, 384)), backbone_rate=0.6),
+    "tqr-fast": replace(
+        GENERAL, batches=((4, 256), (4, 256), (2, 384)), backbone_rate=0.6, paste_share=0.2
+    ),
     "pcm": replace(_UNET_PAPER, learning_rate=3e-3, batches=((16, 90),), window_stride=18),
     "unet-paper": _UNET_PAPER,
     **dict.fromkeys(("tqr-paper", "mask-rcnn", "faster-rcnn"), _TQR_PAPER),
