@@ -21,6 +21,7 @@ from rooftrace.annotations.predictions import load_detector
 from rooftrace.app import api
 from rooftrace.engine.dataset import Sample, read_dataset
 from rooftrace.engine.detection.detector import Detector
+from rooftrace.engine.detection.lanes import Lanes
 from rooftrace.engine.imagery.geotiff import create_geotiff
 from rooftrace.engine.imagery.practice import PLACE
 from rooftrace.engine.memory import tune_memory
@@ -62,21 +63,21 @@ def write_yolo_data(folder: Path, samples: list[Sample]) -> None:
 
 
 def time_ours(name: str, path: Path, device: str) -> dict[str, float]:
-    """The best of three, and the share of that run that is not the model's own."""
-    detector, runs = load_detector(SHIPPED[name], device), []
+    """The best of three, and the share of that run that the lanes spend outside the model."""
+    detector, runs, spans = load_detector(SHIPPED[name], device), [], []
 
     def find(pixels: np.ndarray) -> Any:
-        nonlocal in_model
         started, found = time.perf_counter(), Detector.find(detector, pixels)
-        in_model += time.perf_counter() - started
+        spans.append(time.perf_counter() - started)
         return found
 
-    detector.find = find
+    detector.find, lanes = find, Lanes(detector.model.device, 2).width
     for _ in range(3):
-        in_model, started = 0.0, time.perf_counter()
+        spans.clear()
+        started = time.perf_counter()
         found = api.detect(path, name, device=device)
         found.save(path.with_suffix(".geojson"))
-        runs.append((time.perf_counter() - started, in_model))
+        runs.append((time.perf_counter() - started, sum(spans) / lanes))
     seconds, in_model = min(runs)
     return {"seconds": seconds, "shapes": len(found), "rest": 1 - in_model / seconds}
 

@@ -49,9 +49,9 @@ class WhitePatches:
 
     batch_size = 3
 
-    def __init__(self, quads):
+    def __init__(self, quads, overlap=128):
         self.model = SimpleNamespace(config=SimpleNamespace(gsd=0.3), draws_quads=quads, stride=32)
-        self.model.device = torch.device("cpu")
+        self.model.device, self.model.overlap = torch.device("cpu"), overlap
         self.windows_seen = 0
 
     def look(self, batch):
@@ -77,14 +77,20 @@ def test_windows_keep_to_one_grid_and_their_cores_tile_the_image(width, height, 
     assert shapely.covers(shapely.box(*views.T), shapely.box(*cores.T)).all()
 
 
-@given(st.booleans(), st.integers(0, 190), st.integers(0, 190), st.sampled_from([0, 0, 20, 70]))
-def test_buildings_on_seams_come_out_once_and_whole(quads, x, y, angle):
+@given(
+    st.booleans(),
+    st.integers(0, 190),
+    st.integers(0, 190),
+    st.sampled_from([0, 0, 20, 70]),
+    st.sampled_from([64, 128]),
+)
+def test_buildings_on_seams_come_out_once_and_whole(quads, x, y, angle, overlap):
     shed = affinity.rotate(shapely.box(70, 150, 420, 300), angle if not quads else 0)
     houses = [affinity.rotate(shapely.box(n, 470, n + 30, 495), angle) for n in range(10, 480, 45)]
     truth = shapely.transform([shed, *houses], lambda points: points + np.array([x, y]))
     pixels = np.zeros((720, 720, 3), np.uint8)
     fill(pixels, truth, (255, 255, 255))
-    found = Sweep(WhitePatches(quads), picture(pixels), side=320).run()
+    found = Sweep(WhitePatches(quads, overlap), picture(pixels), side=320).run()
     result = compare(found.outlines, truth, shapely.box(0, 0, 720, 720), 0.09)
     assert len(found) == result.buildings.tp == len(truth)
     assert result.ious.min() > 0.8

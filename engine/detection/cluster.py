@@ -19,6 +19,7 @@ from rooftrace.engine.device import choose_device
 from rooftrace.engine.errors import RooftraceError
 from rooftrace.engine.imagery.raster import Bands
 from rooftrace.engine.imagery.scene import Scene, open_scene
+from rooftrace.engine.models.base import BuildingModel
 from rooftrace.engine.models.checkpoint import load_model
 
 _WINDOWS_IN_FLIGHT = 256
@@ -86,7 +87,7 @@ def _look(
 ) -> tuple[int, bytes]:
     with _reading:
         detector = _detector(weights, device, kind)
-        grid = _grid(source, detector.model.config.gsd, side, detector.model.stride)
+        grid = _grid(source, detector.model, side)
         pixels = grid.read_window(grid.windows[index])
     return index, detector.look(pixels[None])[0].to_bytes()
 
@@ -100,5 +101,6 @@ def _detector(weights: bytes, device: str, kind: Any) -> Detector:
 
 
 @lru_cache(2)
-def _grid(source: _SceneOnWorker, gsd: float, side: int, stride: int) -> WindowGrid:
-    return WindowGrid(open_scene(source.paths, source.gsd, source.bands), gsd, side, stride)
+def _grid(source: _SceneOnWorker, model: BuildingModel, side: int) -> WindowGrid:
+    scene = open_scene(source.paths, source.gsd, source.bands)
+    return WindowGrid(scene, model.config.gsd, side, model.stride, model.overlap)

@@ -6,8 +6,9 @@ import numpy as np
 import shapely
 
 from rooftrace.engine.buildings import Buildings
-from rooftrace.engine.detection.windows import OVERLAP, Window
+from rooftrace.engine.detection.windows import Window
 from rooftrace.engine.geometry import linked_groups, polygonal, quad_of, shared_areas, suppress
+from rooftrace.engine.models.config import OVERLAP
 
 # A shape that comes this near its window's edge may go on beyond it.
 _CUT_WITHIN = 4

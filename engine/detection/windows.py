@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from rooftrace.engine.imagery.pixels import Bounds, Imagery, read_padded
+from rooftrace.engine.models.config import OVERLAP
 
 #: The shipped networks' coarsest stride.
 GRID = 32
-OVERLAP = 128
 
 
 @dataclass(frozen=True)
@@ -21,13 +21,15 @@ class Window:
 
 
 class WindowGrid:
-    def __init__(self, imagery: Imagery, gsd: float, side: int, stride: int = GRID) -> None:
+    def __init__(
+        self, imagery: Imagery, gsd: float, side: int, stride: int = GRID, overlap: int = OVERLAP
+    ) -> None:
         self.imagery = imagery
         self.width = resampled(imagery.width, imagery.pixel_size[0] / gsd)
         self.height = resampled(imagery.height, imagery.pixel_size[1] / gsd)
         #: Scene pixels to one model pixel, along x and y.
         self.scale = np.array([imagery.width / self.width, imagery.height / self.height])
-        columns, rows = _spans(self.width, side, stride), _spans(self.height, side, stride)
+        columns, rows = (_spans(n, side, stride, overlap) for n in (self.width, self.height))
         self.windows = [
             Window((left, top, right, bottom), (core_left, core_top, core_right, core_bottom))
             for top, bottom, core_top, core_bottom in rows
@@ -59,11 +61,13 @@ def resampled(length: int, factor: float) -> int:
     return length if abs(factor - 1) < 0.03 else max(round(length * factor), 1)
 
 
-def _spans(length: int, largest: int, stride: int) -> list[tuple[int, int, float, float]]:
+def _spans(
+    length: int, largest: int, stride: int, overlap: int
+) -> list[tuple[int, int, float, float]]:
     """Start, end, core start and core end of the fewest equal windows that cover `length`."""
-    count = max(math.ceil((length - OVERLAP) / (largest - OVERLAP)), 1)
-    side = math.ceil((length - OVERLAP) / count / stride) * stride + OVERLAP
-    starts = [index * (side - OVERLAP) for index in range(count)]
-    starts = [start for start in starts if start == 0 or start + OVERLAP < length]
-    seams = [-math.inf, *(start + OVERLAP / 2 for start in starts[1:]), math.inf]
+    count = max(math.ceil((length - overlap) / (largest - overlap)), 1)
+    side = math.ceil((length - overlap) / count / stride) * stride + overlap
+    starts = [index * (side - overlap) for index in range(count)]
+    starts = [start for start in starts if start == 0 or start + overlap < length]
+    seams = [-math.inf, *(start + overlap / 2 for start in starts[1:]), math.inf]
     return [(start, start + side, seams[i], seams[i + 1]) for i, start in enumerate(starts)]

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from rooftrace.engine.buildings import Buildings
 from rooftrace.engine.device import send
-from rooftrace.engine.models.config import ModelConfig
+from rooftrace.engine.models.config import OVERLAP, ModelConfig
 
 #: Buildings that score less are dropped for good; the user's threshold chooses among the rest.
 LEAST_SCORE = 0.05
@@ -50,6 +50,7 @@ class BuildingModel(nn.Module):
     stride = 32
     #: The largest side of a window.
     window = 1280
+    overlap = OVERLAP
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()

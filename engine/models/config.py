@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 #: The side of the patch classifier's input.
 PATCH = 18
+#: The most that neighbouring windows overlap.
+OVERLAP = 128
 
 
 @dataclass(frozen=True)

@@ -178,7 +178,7 @@ class FastTqrNet(TqrNet):
     """Its trunk has a quarter of the cells, and lacks the backbone's last stage."""
 
     folded = True
-    window = 1600
+    overlap = 64
 
 
 def _as_buildings(quads: Tensor, scores: Tensor) -> Buildings:
