@@ -38,8 +38,10 @@ def test_the_fast_path_finds_what_the_plain_network_does(name, town, monkeypatch
     assert len(plain) > 10 and result.buildings.f1 > 0.97 and result.matched_iou > 0.97
 
 
-@pytest.mark.parametrize("backbone", ["test_efficientnet", "test_resnet", "resnetv2_18"])
-def test_folding_batch_norms_changes_no_output(backbone, town, monkeypatch):
+@pytest.mark.parametrize(
+    "backbone", ["test_efficientnet", "test_resnet", "resnetv2_18", "test_convnext"]
+)
+def test_fusing_layers_changes_no_output(backbone, town, monkeypatch):
     monkeypatch.setattr(fusing, "low_precision", lambda _: None)
     model, images = (
         build_model(ModelConfig("unet", backbone, 8)),
@@ -50,6 +52,9 @@ def test_folding_batch_norms_changes_no_output(backbone, town, monkeypatch):
         return sum(isinstance(each, nn.BatchNorm2d) for each in module.modules())
 
     with torch.no_grad():
+        for name, weights in model.named_parameters():
+            if name.endswith("gamma"):
+                weights.uniform_()
         model.train().trunk(images)
         fused = Detector(model).trunk
         assert torch.allclose(fused(images), model.trunk(images), atol=1e-3)

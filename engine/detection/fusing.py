@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from timm.layers import GELU, LayerNorm2d, Mlp
+from timm.models.convnext import ConvNeXtBlock
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
@@ -26,6 +27,11 @@ def fused_trunk(model: BuildingModel) -> nn.Module:
             if type(conv) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
                 setattr(chain, name, fuse_conv_bn_eval(conv, norm))
                 setattr(chain, following, nn.Identity())
+    for block in trunk.modules():
+        if isinstance(block, ConvNeXtBlock) and block.gamma is not None:
+            for weights in block.mlp.fc2.parameters():
+                weights *= block.gamma.view(-1, *[1] * (weights.ndim - 1))
+            block.gamma = None
     dtype = low_precision(model.device) or torch.float32
     trunk.to(dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
     if model.device.type == "cpu" and torch.backends.mkldnn.is_available():

@@ -46,7 +46,9 @@ class UNet(MapModel):
         return {"maps": map_loss(output, batch)}
 
     def maps(self, dense: Tensor) -> np.ndarray:
-        return F.pixel_shuffle(dense.contiguous(), 4).sigmoid_().cpu().numpy()
+        # A pixel shuffle, in one copy from channels-last.
+        cells = dense.sigmoid().unflatten(0, (2, 4, 4)).permute(0, 3, 1, 4, 2)
+        return cells.reshape(2, 4 * dense.shape[1], -1).cpu().numpy()
 
     def split(self, maps: np.ndarray) -> Buildings:
         return split_mask(*maps)
