@@ -31,7 +31,7 @@ def back_up(
     root, notes = workspace.root, []
     with replacing(out) as scratch, workspace.scenes.staging() as folder:
         with (
-            Database(root / DATABASE).reading() as live,
+            workspace.database.reading() as live,
             closing(sqlite3.connect(folder / DATABASE)) as copy,
         ):
             live.backup(copy)

@@ -71,6 +71,13 @@ class Database:
             ) from error
 
     @contextmanager
+    def kept_open(self) -> Iterator[None]:
+        """Halves the time of a write: the last connection to close must merge SQLite's log."""
+        with self.reading() as connection:
+            connection.execute("PRAGMA user_version").fetchall()
+            yield
+
+    @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """One transaction, alone among writers, that is on disk when the block ends."""
         with self.reading() as connection, connection:

@@ -33,7 +33,7 @@ class Workspace:
             ) from error
         self.downloads = self.root / "downloads"
         self.overpass = Overpass(self.downloads)
-        database = Database(self.root / DATABASE)
+        self.database = database = Database(self.root / DATABASE)
         self.scenes = SceneShelf(self.root, database, fence)
         self.versions = VersionShelf(self.root, database)
         self.predictions = Predictions(self.scenes, self.versions)

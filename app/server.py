@@ -26,11 +26,11 @@ def _show_app() -> None:
 
 @asynccontextmanager
 async def _lifespan(_: st.App) -> AsyncIterator[None]:
-    workspace()
-    if is_shared():
-        login.announce()
-    warm_up.start()
-    yield
+    with workspace().database.kept_open():
+        if is_shared():
+            login.announce()
+        warm_up.start()
+        yield
 
 
 def _routes() -> list[BaseRoute]:

@@ -1,5 +1,6 @@
 """The Leaflet component: Compare's two panes, and the editor. Its code is in browser/."""
 
+from pathlib import Path
 from typing import Any
 
 import streamlit as st
@@ -8,11 +9,7 @@ from rooftrace.annotations.scenes import SceneRecord
 from rooftrace.app.served import workspace
 from rooftrace.engine.frames import TILE
 
-_LOADER = """export default function (component) {
-  const loading = import(new URL("api/browser/mount.js", document.baseURI));
-  loading.then((module) => module.mount(component));
-  return () => loading.then((module) => module.unmount(component));
-}"""
+_LOADER = (Path(__file__).parent / "browser" / "loader.js").read_text("utf-8")
 
 _component = st.components.v2.component("rooftrace_viewer", js=_LOADER, isolate_styles=False)
 

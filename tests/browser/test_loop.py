@@ -246,6 +246,21 @@ def test_offset_labels_are_imported_shifted_and_exported(visit, server, scene, t
     assert iou(shapely.union_all(exported), shapely.union_all(PLACE.to_map(town.outlines))) > 0.9
 
 
+def test_a_late_clean_up_of_an_overtaken_rerun_leaves_the_panes(visit, server, scene):
+    page = visit(server, f"compare?scene={scene.name}")
+    expect(figure(page, "Time", 1)).to_contain_text(" s")
+    settle(page)
+    remain = page.locator(".rt-compare").evaluate(
+        """async ({parentElement}) => {
+          const load = (await import(new URL("api/browser/loader.js", document.baseURI))).default;
+          const [first, second] = [0, 1].map(() => load({...parentElement.latestCall}));
+          const count = () => parentElement.querySelectorAll(".rt-map").length;
+          return [(await first(), count()), (await second(), count())];
+        }"""
+    )
+    assert remain == [2, 0]
+
+
 def test_a_cadastre_is_compared_and_the_verdicts_are_downloaded(
     visit, server, scene, town, tmp_path
 ):
