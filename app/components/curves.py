@@ -7,19 +7,19 @@ def show_curves(curve: list[dict[str, float]], height: int, legend_columns: int 
     """The joint loss and its parts over time."""
     if len(curve) < 2:
         return
-    import altair as alt
-
     parts = [name for name in curve[0] if name != "seconds"]
-    chart = (
-        alt.Chart(alt.InlineData(curve), height=height)
-        .transform_fold([*parts], as_=["part", "loss"])
-        .mark_line(strokeWidth=1.5)
-        .encode(
-            alt.X("seconds:Q", title=None).axis(labelExpr="datum.label + ' s'", tickCount=4),
-            alt.Y("loss:Q", title=None),
-            alt.Color("part:N", sort=parts, title=None).legend(
-                orient="bottom", offset=2, columns=legend_columns, labelFontSize=11
-            ),
-        )
-    )
-    st.altair_chart(chart, width="stretch")
+    ticks = {"labelExpr": "datum.label + ' s'", "tickCount": 4}
+    legend = {"orient": "bottom", "offset": 2, "columns": legend_columns, "labelFontSize": 11}
+    # Plain Vega-Lite: every open tab draws this each second, and Altair's checks are slow.
+    chart = {
+        "data": {"values": curve},
+        "height": height,
+        "transform": [{"fold": parts, "as": ["part", "loss"]}],
+        "mark": {"type": "line", "strokeWidth": 1.5},
+        "encoding": {
+            "x": {"field": "seconds", "type": "quantitative", "title": None, "axis": ticks},
+            "y": {"field": "loss", "type": "quantitative", "title": None},
+            "color": {"field": "part", "sort": parts, "title": None, "legend": legend},
+        },
+    }
+    st.vega_lite_chart(spec=chart, width="stretch")

@@ -81,11 +81,13 @@ class RegionBranch(nn.Module):
         )
 
     def forward(self, features: Tensor, images: Tensor, regions: Tensor) -> Tensor:
-        points = coding.quad_grid(regions, self.side, self.margin)
-        samples = coding.align(features, proposals.STRIDE, images, points)
+        # oneDNN builds and keeps a kernel for each number of rows, so give it few numbers.
+        spare = -len(regions) % 32
+        points = coding.quad_grid(F.pad(regions, (0, 0, 0, 0, 0, spare)), self.side, self.margin)
+        samples = coding.align(features, proposals.STRIDE, F.pad(images, (0, spare)), points)
         with mixed_precision(features.device):
             hidden = self.layers[:-1](samples)
-        return self.layers[-1](hidden.float())
+        return self.layers[-1](hidden[: len(regions)].float())
 
 
 @dataclass(frozen=True)
