@@ -65,6 +65,9 @@ def progress(title: str) -> Iterator[Callable[[float], None]]:
 def go_to(page: str, **choices: Any) -> None:
     """Open a page with widgets, named by their keys, set to new values. Ends this run."""
     st.session_state["choices"] = choices
+    for key in choices:
+        # A version that is asked for by name must not give way to a newly current one.
+        st.session_state.pop(f"{key}-followed", None)
     st.switch_page(st.session_state["pages"][page])
 
 

@@ -19,7 +19,13 @@ def show_curves(curve: list[dict[str, float]], height: int, legend_columns: int 
         "encoding": {
             "x": {"field": "seconds", "type": "quantitative", "title": None, "axis": ticks},
             "y": {"field": "loss", "type": "quantitative", "title": None},
-            "color": {"field": "part", "sort": parts, "title": None, "legend": legend},
+            "color": {
+                "field": "part",
+                "type": "nominal",
+                "sort": parts,
+                "title": None,
+                "legend": legend,
+            },
         },
     }
     st.vega_lite_chart(spec=chart, width="stretch")

@@ -109,7 +109,14 @@ def test_upload_compare_correct_retrain_and_compare_the_new_version(visit, town,
         button(page, "Start retraining").click()
         expect(button(page, "Cancel")).to_be_visible()
         page.reload()
-        button(page, "See before and after").click(timeout=120_000)
+        page.get_by_role("link", name="Compare").click()
+        expect(page.get_by_role("combobox", name="Left model")).to_be_visible()
+        page.get_by_role("link", name="Correct").click()
+        button(page, "See before and after").wait_for(timeout=120_000)
+        # As a better child would be; this town is too small to judge one.
+        versions = Workspace(server.workspace).versions
+        versions.make_current(versions.get("tqr-v2"))
+        button(page, "See before and after").click()
         expect(figure(page, "F1", 1)).to_have_text("1.00")
         expect(page.get_by_role("combobox", name="Left model")).to_have_value("TQR-Net · shipped")
         expect(page.get_by_role("combobox", name="Right model")).to_have_value("TQR-Net · tqr-v2")
