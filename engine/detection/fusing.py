@@ -30,7 +30,7 @@ def fused_trunk(model: BuildingModel) -> nn.Module:
     for block in trunk.modules():
         if isinstance(block, ConvNeXtBlock) and block.gamma is not None:
             for weights in block.mlp.fc2.parameters():
-                weights *= block.gamma.view(-1, *[1] * (weights.ndim - 1))
+                weights.mul_(block.gamma.view(-1, *[1] * (weights.ndim - 1)))
             block.gamma = None
     dtype = low_precision(model.device) or torch.float32
     trunk.to(dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
