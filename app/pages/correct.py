@@ -41,7 +41,10 @@ def show() -> None:
         st.caption(_HINTS[way])
         if st.button("See it in Compare", icon=":material/arrow_forward:"):
             session.go_to("compare")
-    ready = ensure_predictions(record, [version, *map(opened.versions.current, ("tqr", "unet"))])
+    needed = [version, *map(opened.versions.current, ("tqr", "unet"))]
+    # Above the editor, a progress bar that went away would move the map under the user's hand.
+    with st.sidebar if way == "Editor" else st.container():
+        ready = ensure_predictions(record, needed)
     desk = opened.predictions.desk(record, version, session.device())
     ranking = rank_cells(opened.predictions.disagreement(record))
     if way == "Editor":
