@@ -12,7 +12,7 @@ from rooftrace.annotations.importing import place_labels
 from rooftrace.annotations.labels import Item, Labels, Status, outlines_of
 from rooftrace.engine.buildings import Buildings
 from rooftrace.engine.evaluation.matching import Comparison
-from rooftrace.engine.geometry import overlaps, square_up
+from rooftrace.engine.geometry import MOST_SHARED, overlaps, square_up
 from rooftrace.engine.imagery.scene import Scene
 
 _WAVE_METRES = 0.6
@@ -68,8 +68,6 @@ def squared_up(layer: Layer) -> Layer:
 def without_mapped(layer: Layer, overpass: Overpass) -> Layer:
     """Leave out the buildings that OpenStreetMap already has."""
     mapped = place_labels(overpass.buildings(layer.scene), layer.scene, "OpenStreetMap").outlines
-    ours, theirs, shared = overlaps(layer.outlines, mapped)
-    smaller = np.minimum(shapely.area(layer.outlines)[ours], shapely.area(mapped)[theirs])
     new = np.ones(len(layer), dtype=bool)
-    new[ours[shared > 0.3 * smaller]] = False
+    new[overlaps(layer.outlines, mapped, MOST_SHARED)[0]] = False
     return layer.select(new)

@@ -63,7 +63,7 @@ def write_yolo_data(folder: Path, samples: list[Sample]) -> None:
 
 
 def time_ours(name: str, path: Path, device: str) -> dict[str, float]:
-    """The best of three, and the share of that run that the lanes spend outside the model."""
+    """The best of five, and the share of that run that the lanes spend outside the model."""
     detector, runs, spans = load_detector(SHIPPED[name], device), [], []
 
     def find(pixels: np.ndarray) -> Any:
@@ -72,7 +72,7 @@ def time_ours(name: str, path: Path, device: str) -> dict[str, float]:
         return found
 
     detector.find, lanes = find, Lanes(detector.model.device, 2).width
-    for _ in range(3):
+    for _ in range(5):
         spans.clear()
         started = time.perf_counter()
         found = api.detect(path, name, device=device)

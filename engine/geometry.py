@@ -7,7 +7,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import scipy  # It loads each subpackage on first use.
@@ -15,6 +15,8 @@ import shapely
 
 #: Of two shapes that share more of the smaller one, only the better is kept.
 MOST_SHARED = 0.3
+
+Array = TypeVar("Array", bound=Any)
 
 
 def order_corners(quads: np.ndarray) -> np.ndarray:
@@ -119,13 +121,20 @@ def prepared(area: shapely.Geometry) -> shapely.Geometry:
     return own
 
 
-def overlaps(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Indices into `first` and `second` of the pairs that overlap, and each pair's shared area."""
-    i, j = shapely.STRtree(second).query(first)
-    if first is second:
-        i, j = i[i < j], j[i < j]
-    shared = shapely.area(shapely.intersection(first[i], second[j]))
-    return i[shared > 0], j[shared > 0], shared[shared > 0]
+def nearby_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(2, K) indices of the pairs whose boxes meet. Within one array, each pair comes once."""
+    pairs = shapely.STRtree(second).query(first)
+    return pairs[:, pairs[0] < pairs[1]] if first is second else pairs
+
+
+def overlaps(
+    first: np.ndarray, second: np.ndarray, share: float = 0.0
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Indices of the pairs that share more than `share` of the smaller, and what each shares."""
+    i, j = nearby_pairs(first, second)
+    least = share * np.minimum(shapely.area(first)[i], shapely.area(second)[j])
+    shared = shared_areas(first[i], second[j], least)
+    return i[shared > least], j[shared > least], shared[shared > least]
 
 
 def shared_areas(first: np.ndarray, second: np.ndarray, least: np.ndarray) -> np.ndarray:
@@ -148,16 +157,20 @@ def suppress(outlines: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """Indices to keep, best first."""
     order = np.argsort(-scores, kind="stable")
     ranked = outlines[order]
-    areas = shapely.area(ranked)
-    pairs = shapely.STRtree(ranked).query(ranked)
-    better, worse = pairs[:, pairs[0] < pairs[1]]
-    most = MOST_SHARED * np.minimum(areas[better], areas[worse])
-    clash = shared_areas(ranked[better], ranked[worse], most) > most
-    kept = np.ones(len(order), dtype=bool)
-    for winner, loser in sorted(zip(better[clash].tolist(), worse[clash].tolist(), strict=True)):
-        if kept[winner]:
-            kept[loser] = False
-    return order[kept]
+    better, worse, _ = overlaps(ranked, ranked, MOST_SHARED)
+    return survivors(order, better, worse)
+
+
+def survivors(order: Array, better: Array, worse: Array) -> Array:
+    """`order` less the worse of each clash whose better stays. For NumPy and PyTorch alike."""
+    kept = order >= 0
+    # Each pass settles one more link of every chain of clashes.
+    while True:
+        settled = order >= 0
+        settled[worse[kept[better]]] = False
+        if (settled == kept).all():
+            return order[kept]
+        kept = settled
 
 
 def wall_directions(outlines: np.ndarray) -> np.ndarray:

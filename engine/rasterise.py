@@ -11,6 +11,7 @@ from rooftrace.engine.geometry import odd_cover, polygonal
 
 _SUBPIXEL_BITS = 4
 _TOLERANCE = 0.8
+_TWO_BY_TWO = np.ones((2, 2), np.uint8)
 
 
 def _fixed_point_rings(outline: shapely.Geometry) -> list[np.ndarray]:
@@ -53,18 +54,21 @@ def trace(masks: Iterable[tuple[np.ndarray, tuple[int, int]]]) -> np.ndarray:
     rings: list[np.ndarray] = [np.empty((0, 1, 2))]
     corners, counts = [], []
     for mask, corner in masks:
-        # Doubling the mask puts the traced pixel centres a quarter pixel from the true boundary.
-        doubled = cv2.resize(mask.view(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
-        contours, _ = cv2.findContours(doubled, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        contours, _ = cv2.findContours(_lattice(mask), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
         rings += map(_simplified, contours)
         corners += [corner] * len(contours)
         counts.append(len(contours))
     owners = np.repeat(np.arange(len(corners)), np.array([len(ring) for ring in rings[1:]], int))
-    points = np.concatenate(rings)[:, 0] / 2 + 0.25 + np.reshape(corners, (-1, 2))[owners]
+    points = np.concatenate(rings)[:, 0] / 2 + np.reshape(corners, (-1, 2))[owners]
     areas = shapely.polygons(shapely.linearrings(points, indices=owners)) if corners else []
     areas = iter(polygonal(np.array(areas, dtype=object)))
-    outlines = [odd_cover(list(islice(areas, count))) for count in counts]
-    return shapely.buffer(np.array(outlines, dtype=object), 0.25, join_style="mitre", mitre_limit=2)
+    return np.fromiter((odd_cover(list(islice(areas, count))) for count in counts), object)
+
+
+def _lattice(mask: np.ndarray) -> np.ndarray:
+    """The points half a pixel apart that lie in or on a mask. Its contours follow pixels' edges."""
+    doubled = cv2.resize(mask.view(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
+    return cv2.dilate(cv2.copyMakeBorder(doubled, 0, 1, 0, 1, cv2.BORDER_CONSTANT), _TWO_BY_TWO)
 
 
 def _simplified(doubled: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ SIDE, ROOFS = 512, 40
 
 def best_time(action: Callable[[], object]) -> float:
     times = []
-    for _ in range(4):
+    for _ in range(5):
         started = time.perf_counter()
         action()
         torch.accelerator.is_available() and torch.accelerator.synchronize()

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 FOLDER = Path(sys.argv[2]).resolve()
-SIDE, OVERLAP, REPEATS = 1024, 0.2, 3
+SIDE, OVERLAP, REPEATS = 1024, 0.2, 5
 
 # No network: no telemetry, no installs, and a stand-in for the font that it would download.
 os.environ |= {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "0", "YOLO_CONFIG_DIR": str(FOLDER)}

@@ -102,5 +102,4 @@ def _detector(weights: bytes, device: str, kind: Any) -> Detector:
 
 @lru_cache(2)
 def _grid(source: _SceneOnWorker, model: BuildingModel, side: int) -> WindowGrid:
-    scene = open_scene(source.paths, source.gsd, source.bands)
-    return WindowGrid(scene, model.config.gsd, side, model.stride, model.overlap)
+    return WindowGrid.for_model(open_scene(source.paths, source.gsd, source.bands), model, side)

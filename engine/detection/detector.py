@@ -7,7 +7,7 @@ import shapely
 import torch
 
 from rooftrace.engine.buildings import Buildings
-from rooftrace.engine.detection.fusing import fused_trunk
+from rooftrace.engine.detection.fusing import fused
 from rooftrace.engine.device import send
 from rooftrace.engine.errors import RooftraceError
 from rooftrace.engine.models.base import BuildingModel, image_tensor
@@ -17,7 +17,7 @@ _CUDA_BATCH = 8
 
 class Detector:
     def __init__(self, model: BuildingModel) -> None:
-        self.model, self.trunk = model.eval(), fused_trunk(model)
+        self.model, self.trunk = model.eval(), fused(model.trunk_for_detection())
         self.batch_size = _CUDA_BATCH if model.device.type == "cuda" else 1
 
     @torch.inference_mode()

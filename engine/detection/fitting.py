@@ -31,7 +31,7 @@ def fit_quad(
     pixels = read_padded(imagery, (origin[0], origin[1], end[0], end[1]), side, side)
     local = (hint - origin) / scale
     with torch.inference_mode():
-        dense = detector.run_trunk(pixels[None])[0]
+        dense = detector.run_trunk(pixels[None])[0].float()
         found, merit = (_at_click if len(hint) == 1 else _in_loop)(model, dense, local)
     outlines = found.moved(scale, origin).outlines
     index, _, shared = overlaps(outlines, neighbours)

@@ -11,14 +11,16 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from rooftrace.engine.device import low_precision
-from rooftrace.engine.models.base import BuildingModel
+from rooftrace.engine.models.layers import Encoder
 
 _ACTIVATIONS: dict[type, str] = {nn.ReLU: "relu", GELU: "gelu"}
 
 
-def fused_trunk(model: BuildingModel) -> nn.Module:
+def fused(original: nn.Module) -> nn.Module:
     """A copy for inference: layers folded into their convolutions, in 16 bits if faster."""
-    trunk = copy.deepcopy(model.trunk).eval().requires_grad_(False)
+    trunk = copy.deepcopy(original).eval().requires_grad_(False)
+    device = next(trunk.parameters()).device
+    dtype = low_precision(device) or torch.float32
     # Only a plain chain is sure to use a convolution's output for nothing else. torch.fx could
     # tell for any module, but while it traces, it breaks the networks running on other threads.
     chains = [module for module in trunk.modules() if type(module) in (nn.Sequential, Mlp)]
@@ -27,16 +29,47 @@ def fused_trunk(model: BuildingModel) -> nn.Module:
             if type(conv) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
                 setattr(chain, name, fuse_conv_bn_eval(conv, norm))
                 setattr(chain, following, nn.Identity())
-    for block in trunk.modules():
-        if isinstance(block, ConvNeXtBlock) and block.gamma is not None:
-            for weights in block.mlp.fc2.parameters():
-                weights.mul_(block.gamma.view(-1, *[1] * (weights.ndim - 1)))
-            block.gamma = None
-    dtype = low_precision(model.device) or torch.float32
+    for part in list(trunk.modules()):
+        if isinstance(part, ConvNeXtBlock) and part.gamma is not None:
+            for weights in part.mlp.fc2.parameters():
+                weights.mul_(part.gamma.view(-1, *[1] * (weights.ndim - 1)))
+            part.gamma = None
+        elif isinstance(part, Encoder):
+            _read_pixels_directly(part, dtype)
     trunk.to(dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    if model.device.type == "cpu" and torch.backends.mkldnn.is_available():
+    if device.type == "cpu" and torch.backends.mkldnn.is_available():
         _use_cpu_kernels(trunk, chains)
     return trunk
+
+
+def _read_pixels_directly(encoder: Encoder, dtype: torch.dtype) -> None:
+    """A ConvNeXt's first layer takes whole patches, so it can do the folding and scaling too."""
+    stem = getattr(encoder.backbone, "stem_0", None)
+    if not isinstance(stem, nn.Conv2d) or stem.bias is None or stem.kernel_size != stem.stride:
+        return
+    # To (filter, row, column, colour), over the pixels themselves.
+    fold = 2 if encoder.folded else 1
+    weights = stem.weight.unflatten(1, (fold, fold, 3)).permute(0, 4, 1, 5, 2, 3)
+    side = fold * stem.stride[0]
+    weights = (weights.reshape(-1, side, side, 3) * encoder.normalise.scale).to(dtype).float()
+    black = encoder.normalise.shift / encoder.normalise.scale
+    stem.bias += (weights * black).sum(dim=(1, 2, 3))
+    stem.weight.data = weights.flatten(2).mT[..., None]
+    stem.kernel_size = stem.stride = (side, 1)
+    encoder.folded = False
+    encoder.set_submodule("normalise", _RunsOfPixels(side, dtype))
+
+
+class _RunsOfPixels(nn.Module):
+    """(B, 3, H, W) as (B, 3 × length, H, W / length): many channels convolve faster than three."""
+
+    def __init__(self, length: int, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.length, self.dtype = length, dtype
+
+    def forward(self, images: Tensor) -> Tensor:
+        rows = images.permute(0, 2, 3, 1).flatten(2).to(self.dtype)
+        return rows.unflatten(2, (-1, 3 * self.length)).permute(0, 3, 1, 2)
 
 
 def _neighbours(chain: nn.Module) -> list[tuple[Any, Any]]:

@@ -13,7 +13,7 @@ import torch
 
 Result = TypeVar("Result")
 
-# Shared by all sweeps, so that a busy server looks at no more windows at once than an idle one.
+# Shared by all sweeps, so that however busy a server is, at most three networks run at once.
 _HALF_THE_CORES, _THE_WHOLE_DEVICE = threading.Semaphore(2), threading.Lock()
 _starting = threading.Lock()
 

@@ -7,7 +7,14 @@ import shapely
 
 from rooftrace.engine.buildings import Buildings
 from rooftrace.engine.detection.windows import Window
-from rooftrace.engine.geometry import linked_groups, polygonal, quad_of, shared_areas, suppress
+from rooftrace.engine.geometry import (
+    linked_groups,
+    nearby_pairs,
+    polygonal,
+    quad_of,
+    shared_areas,
+    suppress,
+)
 from rooftrace.engine.models.config import OVERLAP
 
 # A shape that comes this near its window's edge may go on beyond it.
@@ -66,8 +73,8 @@ def _join_seams(
 
 def _same_buildings(found: Buildings, source: np.ndarray, views: np.ndarray) -> list[np.ndarray]:
     """Groups of shapes from different windows that agree wherever both windows see."""
-    i, j = shapely.STRtree(found.outlines).query(found.outlines)
-    i, j = i[source[i] < source[j]], j[source[i] < source[j]]
+    i, j = nearby_pairs(found.outlines, found.outlines)
+    i, j = i[source[i] != source[j]], j[source[i] != source[j]]
     both_see = np.where(_INWARD > 0, np.maximum(views[i], views[j]), np.minimum(views[i], views[j]))
     first, second = found.outlines[i], found.outlines[j]
     for shapes in (first, second):

@@ -35,7 +35,7 @@ class Sweep:
     ) -> None:
         model = detector.model
         self.detector, self.side, self.least = detector, side or model.window, least
-        self.grid = WindowGrid(imagery, model.config.gsd, self.side, model.stride, model.overlap)
+        self.grid = WindowGrid.for_model(imagery, model, self.side)
         long = len(self.grid.windows) >= _LEAST_WINDOWS_TO_JOURNAL
         self._journal = Journal(journal) if journal and long else None
         # As bytes, which take a fifth of the memory of shapes.

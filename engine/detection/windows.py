@@ -2,11 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rooftrace.engine.imagery.pixels import Bounds, Imagery, read_padded
 from rooftrace.engine.models.config import OVERLAP
+
+if TYPE_CHECKING:
+    from rooftrace.engine.models.base import BuildingModel
 
 #: The shipped networks' coarsest stride.
 GRID = 32
@@ -37,6 +41,10 @@ class WindowGrid:
         ]
         self._by_bands = imagery.striped and len(columns) > 1
         self._band: tuple[int, np.ndarray] | None = None
+
+    @classmethod
+    def for_model(cls, imagery: Imagery, model: "BuildingModel", side: int) -> "WindowGrid":
+        return cls(imagery, model.config.gsd, side, model.stride, model.overlap)
 
     def read_window(self, window: Window) -> np.ndarray:
         if not self._by_bands:

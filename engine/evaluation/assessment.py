@@ -94,7 +94,8 @@ class Assessment:
 
 def _judge(sample: Sample, found: Buildings, threshold: float) -> Judged:
     boxes, polygons = (Ranking.of(sample, found, as_boxes) for as_boxes in (True, False))
-    return Judged(sample, match_sample(sample, found).at(threshold), boxes, polygons)
+    comparison = match_sample(sample, found.above(threshold)).at(threshold)
+    return Judged(sample, comparison, boxes, polygons)
 
 
 def check_area_types(samples: list[Sample], stated: dict[str, str]) -> None:

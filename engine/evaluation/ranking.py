@@ -11,7 +11,7 @@ import shapely
 
 from rooftrace.engine.buildings import Buildings
 from rooftrace.engine.dataset import Sample
-from rooftrace.engine.evaluation.matching import clip, mostly_within
+from rooftrace.engine.evaluation.matching import clip, first_come, mostly_within
 from rooftrace.engine.geometry import overlaps
 
 IOUS = np.linspace(0.5, 0.95, 10)
@@ -39,13 +39,9 @@ class Ranking:
         order = np.lexsort((-ious, i, -found.scores[i]))
         verdicts = np.tile(np.where(judged, 0, np.nan), (len(IOUS), 1))
         for row, least in zip(verdicts, IOUS, strict=True):
-            paired, taken = set(), set()
             close = order[ious[order] >= least]
-            for shape, roof in zip(i[close].tolist(), j[close].tolist(), strict=True):
-                if shape not in paired and roof not in taken:
-                    paired.add(shape)
-                    taken.add(roof)
-                    row[shape] = 1 if wanted[roof] else np.nan
+            paired = close[first_come(i[close], j[close])]
+            row[i[paired]] = np.where(wanted[j[paired]], 1, np.nan)
         return cls(found.scores, verdicts, int(wanted.sum()))
 
     @classmethod

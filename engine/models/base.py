@@ -64,8 +64,12 @@ class BuildingModel(nn.Module):
         """The parts of the joint loss, from the trunk's output for `batch`."""
         raise NotImplementedError
 
+    def trunk_for_detection(self) -> nn.Module:
+        """Without the outputs that only training uses."""
+        return self.trunk
+
     def per_image(self, output: Any) -> list[Any]:
-        """The trunk's output as what `decode` takes for each image, in float32."""
+        """The trunk's output as what `decode` takes for each image."""
         return list(output.float())
 
     def decode(self, dense: Any) -> Buildings:

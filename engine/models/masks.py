@@ -14,23 +14,26 @@ _REACH_PIXELS = 8
 
 def regions_of(building: np.ndarray) -> Buildings:
     """Each connected region of an (H, W) building map. Roofs that touch come out as one."""
-    seeds = _seeds(building > 0.5)
-    return _outlined(seeds, seeds, building, 0.5)
+    return _outlined(*_seeds(building, 0.5))
 
 
 def split_mask(building: np.ndarray, border: np.ndarray) -> Buildings:
     """Buildings from two (H, W) maps: interiors, each grown back to the mask."""
-    interior = building * (1 - border)
-    seeds = _seeds(interior > _LEAST_INTERIOR)
-    return _outlined(_grown(seeds, building > 0.5), seeds, interior, _LEAST_INTERIOR)
+    seeds, scores = _seeds(building * (1 - border), _LEAST_INTERIOR)
+    return _outlined(_grown(seeds, building > 0.5), scores)
 
 
-def _seeds(mask: np.ndarray) -> np.ndarray:
+def _seeds(values: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
+    """The regions above `least`, numbered from 1, and their scores."""
+    mask = values > least
     _, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
-    owners, seeds = np.asarray(labels, np.int32)[mask], np.zeros(mask.shape, np.uint16)
-    large = np.bincount(owners) >= _LEAST_SEED_PIXELS
-    seeds[mask] = (np.cumsum(large) * large)[owners]
-    return seeds
+    owners, seeds = np.asarray(labels)[mask].astype(np.intp), np.zeros(mask.shape, np.uint16)
+    sizes = np.bincount(owners)
+    large = sizes >= _LEAST_SEED_PIXELS
+    seeds[mask] = (np.cumsum(large) * large).astype(np.uint16)[owners]
+    means = np.bincount(owners, values[mask])[large] / sizes[large]
+    # A seed's mean cannot fall below the level that defines it; spread the rest over 0-1.
+    return seeds, (means - least) / (1 - least)
 
 
 def _grown(seeds: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -41,11 +44,7 @@ def _grown(seeds: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return labels
 
 
-def _outlined(labels: np.ndarray, seeds: np.ndarray, values: np.ndarray, least: float) -> Buildings:
-    boxes = dict(enumerate(ndimage.find_objects(labels), start=1))
-    outlines = trace((labels[box] == n, (box[1].start, box[0].start)) for n, box in boxes.items())
-    seeded = seeds > 0
-    owners = seeds[seeded]
-    scores = np.bincount(owners, values[seeded])[1:] / np.bincount(owners)[1:]
-    # A seed's mean cannot fall below the level that defines it; spread the rest over 0-1.
-    return Buildings.of(outlines, (scores - least) / (1 - least))
+def _outlined(labels: np.ndarray, scores: np.ndarray) -> Buildings:
+    boxes = enumerate(ndimage.find_objects(labels, len(scores)), start=1)
+    outlines = trace((labels[box] == n, (box[1].start, box[0].start)) for n, box in boxes)
+    return Buildings(outlines, scores)

@@ -23,13 +23,13 @@ def boxes_at(dense: Tensor, cells: Tensor) -> Tensor:
     """The boxes that flat `cells` propose. `dense` is (5, H, W): centre logit, four reaches."""
     rows, columns = cells // dense.shape[2], cells % dense.shape[2]
     centres = (torch.stack([columns, rows], dim=1) + 0.5) * STRIDE
-    reach = dense[1:, rows, columns].T.clamp(max=4).exp() * _TYPICAL_REACH
+    reach = dense[1:, rows, columns].T.float().clamp(max=4).exp() * _TYPICAL_REACH
     return torch.cat([centres - reach[:, :2], centres + reach[:, 2:]], dim=1)
 
 
 def peaks(dense: Tensor, least: float) -> tuple[Tensor, Tensor]:
     """Flat cells where the centre map peaks above `least`, and its value there, best first."""
-    heat = dense[0].detach().contiguous().sigmoid()
+    heat = dense[0].detach().float().contiguous().sigmoid()
     # A 3 × 3 max-pool, which takes ten times as long on a CPU.
     top = F.pad(heat, (1, 1, 1, 1))
     top = top[:-2].maximum(top[1:-1]).maximum(top[2:])

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from rooftrace.engine.geometry import MOST_SHARED
+from rooftrace.engine.geometry import MOST_SHARED, survivors
 
 
 def bounding_boxes(quads: Tensor) -> Tensor:
@@ -74,18 +74,13 @@ def quad_iou(quads: Tensor, truth: Tensor) -> Tensor:
 
 
 def suppress_quads(quads: Tensor, scores: Tensor) -> Tensor:
-    """`geometry.suppress` on the quads' own device: the indices to keep, best first."""
+    """Indices to keep, best first. Overlaps are estimated, so that a GPU can do it all."""
     order = scores.argsort(descending=True, stable=True)
     quads, areas = quads[order], quad_areas(quads)[order]
     pairs = _touching_boxes(bounding_boxes(quads))
     smaller, larger = torch.where(areas[pairs[0]] < areas[pairs[1]], pairs, pairs.flip(0))
     clash = share_inside(quads[smaller], quads[larger], 6) > MOST_SHARED
-    better, worse = pairs[:, clash].aminmax(dim=0)
-    kept = torch.ones_like(order, dtype=torch.bool)
-    # Each pass settles one more link of every chain of clashes.
-    while not (settled := torch.ones_like(kept).index_fill(0, worse[kept[better]], 0)).equal(kept):
-        kept = settled
-    return order[kept]
+    return survivors(order, *pairs[:, clash].aminmax(dim=0))
 
 
 def _touching_boxes(boxes: Tensor) -> Tensor:
@@ -118,7 +113,7 @@ def align(features: Tensor, stride: int, images: Tensor, points: Tensor) -> Tens
     weights = torch.stack([down * across for _, down in rows for _, across in columns], dim=2)
     table = features.permute(0, 2, 3, 1).reshape(-1, channels)
     samples = F.embedding_bag(
-        index.view(-1, 4), table, per_sample_weights=weights.view(-1, 4), mode="sum"
+        index.view(-1, 4), table, per_sample_weights=weights.view(-1, 4).to(table), mode="sum"
     )
     return samples.view(len(points), points.shape[1] * channels)
 

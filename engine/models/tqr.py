@@ -3,6 +3,7 @@
 A last step reads the features again in each quad's own frame, to tighten and to score it.
 """
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -23,7 +24,6 @@ from rooftrace.engine.models.layers import Encoder, conv_block, unfold
 
 # The trunk's channels: proposals, region features, and U-net's two maps as a side task.
 _PROPOSALS, _FEATURES, _MAPS = slice(0, 5), slice(5, 37), slice(37, 69)
-_LEAST_PEAK = 0.2
 _REGIONS_PER_CROP = 56
 _UPRIGHT_CODE = (0, 0, -0.45, -0.45, 0.45, -0.45, 0.45, 0.45, -0.45, 0.45)
 
@@ -104,6 +104,9 @@ class Regions:
 class TqrNet(BuildingModel):
     draws_quads = True
     folded = False
+    overlap = 96
+    #: Lower peaks of the centre map cost time and add nothing to F1.
+    least_peak = 0.25
 
     def __init__(self, config: ModelConfig, pretrained: bool = False) -> None:
         super().__init__(config)
@@ -123,11 +126,17 @@ class TqrNet(BuildingModel):
         quads = rough + refined[:, 1:].view(-1, 4, 2) @ coding.quad_axes(rough) * 0.2
         return Regions(box_output[:, 0], boxes, codes, quads, refined[:, 0])
 
+    def trunk_for_detection(self) -> nn.Module:
+        trunk = copy.deepcopy(self.trunk)
+        for weights in trunk.get_submodule("outputs").parameters():
+            weights.data = weights.unflatten(0, (-1, _MAPS.stop))[:, : _MAPS.start].flatten(0, 1)
+        return trunk
+
     def per_image(self, output: Tensor) -> list[Tensor]:
-        return list(output[:, : _FEATURES.stop].float())
+        return list(output)
 
     def decode(self, dense: Tensor) -> Buildings:
-        cells, heat = proposals.peaks(dense[_PROPOSALS], _LEAST_PEAK)
+        cells, heat = proposals.peaks(dense[_PROPOSALS], self.least_peak)
         quads, scores = self._scored_quads(dense, self.boxes_at(dense, cells), heat)
         kept = coding.suppress_quads(quads, scores)
         return _as_buildings(quads[kept], scores[kept]).above(LEAST_SCORE)
@@ -181,6 +190,7 @@ class FastTqrNet(TqrNet):
 
     folded = True
     overlap = 64
+    least_peak = 0.3
 
 
 def _as_buildings(quads: Tensor, scores: Tensor) -> Buildings:

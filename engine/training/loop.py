@@ -16,7 +16,7 @@ from timm.optim import Muon
 from torch import Tensor, nn
 
 from rooftrace.engine.dataset import Sample
-from rooftrace.engine.detection.fusing import fused_trunk
+from rooftrace.engine.detection.fusing import fused
 from rooftrace.engine.device import low_precision, mixed_precision
 from rooftrace.engine.errors import RooftraceError
 from rooftrace.engine.files import write_atomically
@@ -56,7 +56,7 @@ class Trainer:
         teacher: BuildingModel | None = None,
     ) -> None:
         self.model, self.recipe, self.progress = model, recipe, Progress(seconds)
-        self.teacher = teacher and fused_trunk(teacher)
+        self.teacher = teacher and fused(teacher.trunk)
         self.average = copy.deepcopy(model).eval().requires_grad_(False)
         _freeze(model, recipe.frozen_backbone)
         self.optimiser = _optimiser(model, recipe)
