@@ -52,7 +52,7 @@ class Placed:
         reasons = sorted((+self.skipped).items())
         skipped = ", ".join(f"{count:,} {reason}" for reason, count in reasons)
         return (
-            f"Imported {len(self.outlines):,} buildings."
+            f"Imported {len(self.outlines):,} building{'s' * (len(self.outlines) != 1)}."
             + (f" Repaired {self.repaired:,}." if self.repaired else "")
             + (f" Skipped: {skipped}." if skipped else "")
         )
@@ -65,9 +65,7 @@ def place_labels(raw: RawLabels, scene: Scene, name: str) -> Placed:
         ~(shapely.is_missing(placed.outlines) | shapely.is_empty(placed.outlines)), "with no shape"
     )
     placed.keep(shapely.get_dimensions(placed.outlines) == 2, "not an area")
-    placed.keep(
-        np.array([_is_building(tags) for tags in placed.tags], dtype=bool), "not a building"
-    )
+    placed.keep(_are_buildings(placed.tags, name), "not a building")
     if not len(placed.outlines):
         if placed.skipped["not an area"]:
             raise RooftraceError(f"{name} holds points or lines and no areas. Choose the outlines.")
@@ -95,10 +93,18 @@ def place_labels(raw: RawLabels, scene: Scene, name: str) -> Placed:
     return placed
 
 
-def _is_building(tags: dict) -> bool:
-    if tags.get("building"):
-        return tags["building"] != "no"
-    return not any(tags.get(use) for use in _OTHER_LAND_USES)
+def _are_buildings(all_tags: list[dict], name: str) -> np.ndarray:
+    stated = [tags.get("building") for tags in all_tags]
+    other = [any(tags.get(use) for use in _OTHER_LAND_USES) for tags in all_tags]
+    if other and all(other) and not any(stated):
+        # A cadastre's buildings may well have such a column, and so may a layer of fields.
+        uses = ", ".join(sorted(use for use in _OTHER_LAND_USES if all_tags[0].get(use)))
+        raise RooftraceError(
+            f"Every shape in {name} has a land use ({uses}), and none is tagged as a building. "
+            "If they are buildings, remove that column or add building=yes."
+        )
+    pairs = zip(stated, other, strict=True)
+    return np.array([kind != "no" if kind else not used for kind, used in pairs], dtype=bool)
 
 
 def _on_scene(outlines: np.ndarray, scene: Scene) -> np.ndarray:

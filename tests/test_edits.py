@@ -230,7 +230,7 @@ def bring_in(desk, outlines, coverage=Coverage.SCENE):
 def test_importing_twice_doubles_nothing(desk):
     bring_in(desk, ROOFS[:3], Coverage.NONE)
     assert desk.log.labels().complete.is_empty
-    assert bring_in(desk, ROOFS) == "Imported 1 buildings. Skipped: 3 already there."
+    assert bring_in(desk, ROOFS) == "Imported 1 building. Skipped: 3 already there."
 
 
 def test_a_constant_offset_is_found_and_mended(desk, town):

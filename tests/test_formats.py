@@ -246,6 +246,18 @@ def test_repairs_and_skips_are_counted(town, tmp_path):
     )
 
 
+def test_a_layer_with_a_land_use_on_every_shape_is_not_read_as_empty_land(town, tmp_path):
+    path, document = tmp_path / "a.geojson", json.loads(collection(PLACE.to_map(np.array(SHAPES))))
+    for feature in document["features"]:
+        feature["properties"] = {"landuse": "residential"}
+    path.write_text(json.dumps(document))
+    with pytest.raises(RooftraceError, match=r"land use \(landuse\)"):
+        load(path, town.scene)
+    document["features"][0]["properties"]["building"] = "house"
+    path.write_text(json.dumps(document))
+    assert load(path, town.scene).summary() == "Imported 1 building. Skipped: 2 not a building."
+
+
 def test_labels_cover_only_the_area_that_they_span(town, tmp_path):
     extent = load(export(town.scene, SHAPES[:1], "geojson", tmp_path), town.scene).extent
     assert extent.covers(SHAPES[0]) and extent.area < 0.1 * town.scene.frame.area
