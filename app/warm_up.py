@@ -1,6 +1,5 @@
-"""Loading the slow libraries and the models behind the user's back, in the order of need."""
+"""Loading PyTorch and the models behind the user's back, once the first screen is up."""
 
-import importlib
 import threading
 import time
 
@@ -26,7 +25,6 @@ def wait_for_first_screen() -> None:
 
 
 def _load() -> None:
-    importlib.import_module("folium.plugins")
     _first_screen.wait(_MOST_WAIT_SECONDS)
     time.sleep(_SETTLE_SECONDS)
     _models_due.set()

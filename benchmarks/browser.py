@@ -128,11 +128,15 @@ def editor(browser: Browser, folder: Path, workspace: Workspace) -> None:
 def start(browser: Browser, folder: Path, workspace: Workspace) -> None:
     write_town(folder / "megapixel.tif", 1000, 1000, seed=11)
     server = Server(workspace.root)
-    page, started = new_page(browser, server), time.perf_counter()
+    page = new_page(browser, server)
+    page.wait_for_timeout(2000)  # Until Chromium itself has started.
+    started = time.perf_counter()
     with server:
         page.goto(server.url)
         page.get_by_text("Try the practice town").wait_for()
         print(f"first screen: {time.perf_counter() - started:.2f} s")
+        page.frame_locator("iframe").locator(".leaflet-container").wait_for()
+        print(f"with its map: {time.perf_counter() - started:.2f} s")
         page.get_by_role("combobox", name="Device").wait_for()
         page.locator("input[type=file]").first.set_input_files(folder / "megapixel.tif")
         page.wait_for_timeout(5000)

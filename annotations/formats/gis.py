@@ -1,4 +1,4 @@
-"""GeoPackage and Shapefile, through GDAL."""
+"""GeoPackage and Shapefile, through GDAL. pyogrio loads pandas, so it waits until it is needed."""
 
 import tempfile
 import warnings
@@ -7,9 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
-import pyogrio
 import shapely
-from pyogrio.errors import DataLayerError, DataSourceError
 
 from rooftrace.annotations.formats.layer import MOST_BYTES, Layer, RawLabels, building_classes
 from rooftrace.engine.errors import RooftraceError
@@ -65,6 +63,9 @@ def _building_layer(names: list[str], file_name: str) -> str:
 
 
 def _read(path: Path, name: str) -> RawLabels:
+    import pyogrio
+    from pyogrio.errors import DataLayerError, DataSourceError
+
     try:
         layers = pyogrio.list_layers(path)
         areas = [
@@ -102,6 +103,8 @@ def write_zipped_shapefile(layer: Layer, path: Path) -> None:
 
 
 def _write(buildings: Layer, path: Path, columns: dict[str, np.ndarray], **options: Any) -> None:
+    import pyogrio
+
     place = buildings.scene.georeference
     shapes = buildings.placed(place.crs) if place else buildings.outlines
     several = bool((shapely.get_num_geometries(shapes) > 1).any())

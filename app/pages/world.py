@@ -9,7 +9,6 @@ from rooftrace.app import session
 from rooftrace.app.components import add_imagery, online_imagery, scene_facts
 from rooftrace.app.components.colours import STATUS_COLOURS, show_legend
 from rooftrace.app.components.detection import ensure_predictions
-from rooftrace.app.components.world_map import show_world_map
 from rooftrace.app.served import workspace
 from rooftrace.engine.errors import RooftraceError
 
@@ -36,6 +35,9 @@ def show() -> None:
         centre = online_imagery.pick_place() if online else None
         _PANELS[way]()
     with map_column:
+        # Only now, so that the rest of the first screen does not wait for folium to load.
+        from rooftrace.app.components.world_map import show_world_map
+
         corner, area = (st.session_state.get(key) if online else None for key in ("corner", "area"))
         clicked = show_world_map(record, centre, corner, area)
         show_legend(

@@ -12,10 +12,12 @@ from rooftrace.annotations import intake
 from rooftrace.annotations.importing import Coverage
 from rooftrace.annotations.review import Grid
 from rooftrace.annotations.workspace import Workspace
+from rooftrace.engine.evaluation.overlay import PALETTE, PLAIN
 from rooftrace.engine.geometry import corners_of
 from rooftrace.engine.imagery.display import Display, encode_png
 from rooftrace.engine.imagery.practice import PLACE
 from rooftrace.engine.models.catalogue import SHIPPED
+from rooftrace.engine.rasterise import rgb
 from tests.harness import EditorPage, Server, wait_until
 from tests.strategies import iou
 
@@ -266,6 +268,25 @@ def test_a_late_clean_up_of_an_overtaken_rerun_leaves_the_panes(visit, server, s
         }"""
     )
     assert remain == [2, 0]
+
+
+def test_buildings_too_small_to_outline_still_show_in_their_colour(visit, server, scene):
+    page = visit(server, f"compare?scene={scene.name}")
+    expect(figure(page, "Time", 1)).to_contain_text(" s")
+    page.wait_for_function("document.querySelector('.rt-compare')?.view.panes[0].groups?.o.length")
+    on_roof, beyond = page.locator(".rt-compare").evaluate(
+        """({view}) => {
+          const [{map, layer, groups}] = view.panes;
+          map.setMinZoom(-5).setView(map.whole.getCenter(), -4, {animate: false});
+          layer.redrawNow();
+          const [x, y] = groups.o[0].box;
+          return [{x, y}, {x: -99, y}].map((point) => {
+            const at = layer.context.getTransform().transformPoint(point);
+            return [...layer.context.getImageData(Math.round(at.x), Math.round(at.y), 1, 1).data];
+          });
+        }"""
+    )
+    assert on_roof == [*rgb(PALETTE[PLAIN]), 255] and beyond == [0] * 4
 
 
 def test_a_cadastre_is_compared_and_the_verdicts_are_downloaded(

@@ -82,7 +82,7 @@ export class Compare {
     if (perPixel && complete.length) this.paintPixels(painter, pane, area);
     const letters = perPixel ? [PLAIN, DISPUTED] : [FN, PLAIN, DISPUTED, TP, FP];
     // Opaque first, or red over yellow would blend into a colour that the legend lacks.
-    const fills = painter.scratch();
+    const fills = painter.scratch("found");
     for (const letter of letters.filter((each) => each !== PLAIN)) {
       fills.shapes(pane.groups[letter], { colour: palette[letter], opacity: 1, width: 0, specks: false });
     }
@@ -92,16 +92,16 @@ export class Compare {
 
   paintPixels(painter, { groups, truth }, area) {
     const { palette, opacity } = this.data;
-    const found = [TP, FP, PLAIN, DISPUTED].flatMap((letter) => groups[letter]);
-    const cover = (shapes, colour) => {
-      const scratch = painter.scratch();
+    const cover = (name, shapes, colour) => {
+      const scratch = painter.scratch(name);
       scratch.shapes(shapes, { colour, opacity: 1, width: 0 });
       return scratch;
     };
-    const truthCover = cover(truth, palette[FN]);
-    const shared = cover(found, palette[TP]).combine(truthCover, "destination-in");
-    truthCover.combine(cover(found, palette[FP])).combine(shared).combine(cover([area], "#000"), "destination-in");
-    painter.combine(truthCover, "source-over", opacity);
+    const found = cover("found", groups[TP].concat(groups[FP], groups[PLAIN], groups[DISPUTED]), palette[FP]);
+    const verdicts = cover("truth", truth, palette[FN]);
+    const shared = painter.scratch("shared").combine(found).combine(verdicts, "destination-in").tint(palette[TP]);
+    verdicts.combine(found).combine(shared).combine(cover("shared", [area], "#000"), "destination-in");
+    painter.combine(verdicts, "source-over", opacity);
   }
 
   destroy() {

@@ -5,6 +5,8 @@ import { address, element, post } from "./dom.js";
 import { ground, meets } from "./shapes.js";
 
 const SHAPES_PER_PATH = 64;
+// Kept between paints, since fresh memory of a canvas's size costs more than painting on it.
+const spare = { canvases: {}, image: new ImageData(1, 1) };
 
 export const toLatLng = ([x, y]) => L.latLng(y, x);
 export const toPoint = ({ lat, lng }) => [lng, lat];
@@ -95,7 +97,7 @@ class Painter {
 
   shapes(shapes, { colour, opacity = 0, width = 1.5, dashed = false, specks = true }) {
     const { context, scale } = this;
-    const speck = 6 / scale;
+    const [speck, small] = [6 / scale, []];
     Object.assign(context, { fillStyle: colour, strokeStyle: colour, lineWidth: width / scale });
     context.setLineDash(dashed ? [6 / scale, 3 / scale] : []);
     let pending = 0;
@@ -110,9 +112,8 @@ class Painter {
     context.beginPath();
     for (const { rings, box } of shapes) {
       if (!meets(box, this.view)) continue;
-      const [across, down] = [box[2] - box[0], box[3] - box[1]];
-      if (across < speck && down < speck) {
-        if (specks) context.fillRect(box[0], box[1], Math.max(across, speck / 6), Math.max(down, speck / 6));
+      if (box[2] - box[0] < speck && box[3] - box[1] < speck) {
+        if (specks) small.push(box);
         continue;
       }
       this.trace(rings);
@@ -120,6 +121,30 @@ class Painter {
       if (opacity || ++pending === SHAPES_PER_PATH) flush();
     }
     flush();
+    if (small.length) this.specks(small);
+  }
+
+  /** Boxes in the fill colour, pixel by pixel: a canvas call for each would stall on a city. */
+  specks(boxes) {
+    const { canvas, fillStyle } = this.context;
+    const { a, d, e, f } = this.context.getTransform();
+    const { width, height } = canvas;
+    if (spare.image.width !== width || spare.image.height !== height) spare.image = new ImageData(width, height);
+    const pixels = new Uint32Array(spare.image.data.buffer).fill(0);
+    const bytes = Uint8Array.from(`${fillStyle}ff`.match(/\w\w/g), (pair) => parseInt(pair, 16));
+    const [colour] = new Uint32Array(bytes.buffer);
+    const least = Math.ceil(devicePixelRatio);
+    for (const box of boxes) {
+      const [left, top] = [Math.round(box[0] * a + e), Math.round(box[1] * d + f)];
+      const right = Math.min(Math.max(Math.round(box[2] * a + e), left + least), width);
+      const bottom = Math.min(Math.max(Math.round(box[3] * d + f), top + least), height);
+      for (let y = Math.max(top, 0); y < bottom; y++) {
+        for (let x = Math.max(left, 0); x < right; x++) pixels[y * width + x] = colour;
+      }
+    }
+    const dots = this.scratch("specks");
+    dots.context.putImageData(spare.image, 0, 0);
+    this.combine(dots);
   }
 
   trace(rings) {
@@ -140,12 +165,26 @@ class Painter {
     context.stroke();
   }
 
-  /** A painter like this one, on a canvas of its own. */
-  scratch() {
+  /** A painter like this one, on the spare canvas of that name, cleared. */
+  scratch(name) {
     const { width, height } = this.context.canvas;
-    const context = new OffscreenCanvas(width, height).getContext("2d");
+    const canvas = (spare.canvases[name] ??= new OffscreenCanvas(width, height));
+    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    const context = canvas.getContext("2d");
+    context.reset();
     context.setTransform(this.context.getTransform());
     return new Painter(context, this.scale, this.view);
+  }
+
+  /** Give all that is painted so far another colour. */
+  tint(colour) {
+    const { context } = this;
+    const [left, top, right, bottom] = this.view;
+    context.save();
+    Object.assign(context, { globalCompositeOperation: "source-in", fillStyle: colour });
+    context.fillRect(left, top, right - left, bottom - top);
+    context.restore();
+    return this;
   }
 
   /** Lay another painter's canvas over this one. */
