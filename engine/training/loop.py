@@ -12,6 +12,7 @@ from pathlib import Path
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
+from timm.layers import DropPath
 from timm.optim import Muon
 from torch import Tensor, nn
 
@@ -59,6 +60,7 @@ class Trainer:
         self.teacher = teacher and fused(teacher.trunk)
         self.average = copy.deepcopy(model).eval().requires_grad_(False)
         _freeze(model, recipe.frozen_backbone)
+        _skip_blocks(model, recipe.skip_share)
         self.optimiser = _optimiser(model, recipe)
         self.trunk: Callable[[Tensor], Tensor] = model.trunk
         needs_scaling = low_precision(model.device) == torch.float16
@@ -187,6 +189,12 @@ def _freeze(model: nn.Module, backbone_share: float) -> None:
     for module in model.modules():
         if isinstance(module, nn.Conv2d) and module.groups > 1 and module.kernel_size[0] >= 7:
             module.requires_grad_(False)
+
+
+def _skip_blocks(model: nn.Module, share: float) -> None:
+    blocks = [each for each in model.modules() if hasattr(each, "drop_path")]
+    for depth, block in enumerate(blocks, start=1):
+        block.drop_path = DropPath(share * depth / len(blocks))
 
 
 def _optimiser(model: BuildingModel, recipe: Recipe) -> torch.optim.Optimizer:

@@ -17,6 +17,8 @@ class Recipe:
     freeze_statistics: bool = False
     #: The share of the backbone's weight tensors, counted from the input, that stay as they are.
     frozen_backbone: float = 0.0
+    #: How often a crop skips the backbone's last block (stochastic depth). Earlier ones, less.
+    skip_share: float = 0.0
     #: The share of the starting weights mixed back into the result.
     parent_share: float = 0.0
     #: The share of crops that get another crop's roofs pasted in.
@@ -34,7 +36,15 @@ class Recipe:
 
 # Large crops now and then show whole sheds, and the wide context that detection windows have.
 GENERAL = Recipe(
-    2e-3, 0.3, 1.0, ((8, 192), (8, 192), (4, 320)), paste_share=0.4, optimiser="muon", accumulate=3
+    2e-3,
+    0.3,
+    1.0,
+    ((8, 192), (8, 192), (4, 320)),
+    weight_decay=0.2,
+    skip_share=0.25,
+    paste_share=0.4,
+    optimiser="muon",
+    accumulate=3,
 )
 FINE_TUNE = Recipe(
     4e-4,
@@ -59,8 +69,14 @@ _TQR_PAPER = Recipe(
 )
 _UNET_PAPER = Recipe(5e-4, 1.0, 0.0, ((1, 572),), weight_decay=0.0, window_stride=150)
 _OWN_RECIPES = {
+    # Too small to learn its training ground by heart, so it is held back less.
     "tqr-fast": replace(
-        GENERAL, batches=((4, 256), (4, 256), (2, 384)), backbone_rate=0.6, paste_share=0.2
+        GENERAL,
+        batches=((4, 256), (4, 256), (2, 384)),
+        backbone_rate=0.6,
+        weight_decay=0.05,
+        skip_share=0.0,
+        paste_share=0.2,
     ),
     "pcm": replace(_UNET_PAPER, learning_rate=3e-3, batches=((16, 90),), window_stride=18),
     "unet-paper": _UNET_PAPER,
