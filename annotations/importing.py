@@ -13,10 +13,10 @@ from rooftrace.annotations.edit_log import EditLog, Stamp
 from rooftrace.annotations.formats.layer import PIXELS, RawLabels
 from rooftrace.annotations.labels import Item, Labels, Status
 from rooftrace.engine.errors import RooftraceError
-from rooftrace.engine.evaluation.matching import pair_up
 from rooftrace.engine.frames import LONLAT
 from rooftrace.engine.geometry import polygonal
 from rooftrace.engine.imagery.scene import Scene
+from rooftrace.engine.pairing import pair_up
 
 _OTHER_LAND_USES = {"landuse", "leisure", "natural", "highway", "boundary", "amenity"}
 _EXTENT_MARGIN_METRES = 15

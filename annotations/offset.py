@@ -9,7 +9,7 @@ import shapely
 from rooftrace.annotations.edit_log import EditLog, Stamp
 from rooftrace.annotations.edits import Desk
 from rooftrace.annotations.labels import Item, Labels, Status, outlines_of
-from rooftrace.engine.evaluation.matching import pair_up
+from rooftrace.engine.pairing import pair_up
 
 _MOST_METRES, _LEAST_METRES = 12, 0.75
 _MOST_SHAPES = 2000

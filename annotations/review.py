@@ -7,9 +7,9 @@ import numpy as np
 import shapely
 
 from rooftrace.annotations.labels import Labels, Status, outlines_of
-from rooftrace.engine.evaluation.matching import pair_up
 from rooftrace.engine.geometry import prepared
 from rooftrace.engine.imagery.pixels import Bounds, Imagery
+from rooftrace.engine.pairing import pair_up
 
 CELL_METRES = 50
 

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -37,13 +38,17 @@ def services() -> dict[str, Any]:
 
 
 class _ListedOnly(HTTPAdapter):
+    @cached_property
+    def _listed(self) -> set[tuple[str, str]]:
+        table = services()
+        addresses = [table["overpass"], table["catalogue"], *table["also_allowed"]]
+        addresses += [source["url"] for source in table["imagery"]]
+        return {urlsplit(address.lower())[:2] for address in addresses}
+
     # Every request comes through here, each hop of a redirect too.
     def send(self, request: requests.PreparedRequest, *args: Any, **options: Any) -> Any:
-        table = services()
-        listed = [table["overpass"], table["catalogue"], *table["also_allowed"]]
-        listed += [source["url"] for source in table["imagery"]]
         scheme, host = urlsplit(request.url or "")[:2]
-        if (scheme, host) not in {urlsplit(address.lower())[:2] for address in listed}:
+        if (scheme, host) not in self._listed:
             raise RooftraceError(
                 f"This shared server does not fetch from {host.rpartition('@')[2]}. "
                 "Ask its operator to list it."

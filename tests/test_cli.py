@@ -162,7 +162,13 @@ def test_fetched_imagery_keeps_its_credit_in_exports(rooftrace, web, town, tmp_p
 
 @pytest.mark.parametrize(
     ("module", "heavy"),
-    [("cli", "numpy"), ("api", "torch"), ("api", "streamlit"), ("routes", "torch")],
+    [
+        ("cli", "numpy"),
+        ("api", "torch"),
+        ("api", "streamlit"),
+        ("api", "pandas"),
+        ("routes", "torch"),
+    ],
 )
 def test_nothing_heavy_loads_before_it_is_needed(module, heavy):
     script = f"import sys, rooftrace.app.{module}; sys.exit('{heavy}' in sys.modules)"

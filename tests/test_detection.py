@@ -82,7 +82,7 @@ def test_windows_keep_to_one_grid_and_their_cores_tile_the_image(width, height, 
     st.integers(0, 190),
     st.integers(0, 190),
     st.sampled_from([0, 0, 20, 70]),
-    st.sampled_from([64, 128]),
+    st.sampled_from([64, 96, 128]),
 )
 def test_buildings_on_seams_come_out_once_and_whole(quads, x, y, angle, overlap):
     shed = affinity.rotate(shapely.box(70, 150, 420, 300), angle if not quads else 0)

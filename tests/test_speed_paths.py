@@ -61,6 +61,15 @@ def test_fusing_layers_changes_no_output(backbone, town, monkeypatch):
     assert norms(fused) <= norms(model.trunk.encoder) < norms(model)
 
 
+@pytest.mark.parametrize("name", ["tqr", "tqr-fast"])
+def test_the_detecting_trunk_gives_the_same_outputs_less_the_maps(name, town, monkeypatch):
+    monkeypatch.setattr(fusing, "low_precision", lambda _: None)
+    model, images = load_model(SHIPPED[name]), image_tensor(town.pixels[None, :64, :96].copy())
+    with torch.no_grad():
+        lean, whole = Detector(model).trunk(images), model.trunk(images)
+    assert torch.allclose(lean, whole[:, :-32], atol=1e-2)
+
+
 @given(st.lists(rectangles(130, 130), max_size=12))
 def test_suppression_on_the_device_leaves_no_clash_and_drops_only_for_one(shapes):
     outlines = np.array(shapes, dtype=object)

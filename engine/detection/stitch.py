@@ -15,7 +15,6 @@ from rooftrace.engine.geometry import (
     shared_areas,
     suppress,
 )
-from rooftrace.engine.models.config import OVERLAP
 
 # A shape that comes this near its window's edge may go on beyond it.
 _CUT_WITHIN = 4
@@ -33,7 +32,9 @@ def stitch(
     for window, found in results:
         origin = np.array(window.bounds[:2])
         boxes = shapely.bounds(found.outlines) + np.tile(origin, 2)
-        deep = ((boxes - window.core) * _INWARD > OVERLAP / 2).all(axis=1)
+        # A neighbour sees as far into this core as this window sees out of it.
+        margins = np.subtract(window.core, window.bounds) * _INWARD
+        deep = ((boxes - window.core) * _INWARD > margins).all(axis=1)
         touches_core = ((boxes[:, [2, 3, 0, 1]] - window.core) * _INWARD > 0).all(axis=1)
         settled.append(found[deep].above(least).moved(scale, origin * scale))
         windows.append(window)

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 import shapely
 
-from rooftrace.engine.evaluation.matching import Comparison, Links, Matcher, clip
+from rooftrace.engine.evaluation.matching import Comparison, Matcher, clip
+from rooftrace.engine.pairing import Links
 from rooftrace.engine.rasterise import fill, rgb, stroke
 
 # One letter a shape, so that a whole scene's verdicts travel to the browser as a short string.

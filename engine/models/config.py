@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 #: The side of the patch classifier's input.
 PATCH = 18
-#: The most that neighbouring windows overlap.
+#: How far neighbouring windows overlap, unless a model needs less.
 OVERLAP = 128
 
 
