@@ -5,7 +5,6 @@
   v y               starting with the one nearest the origin.
 """
 
-import functools
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
@@ -230,4 +229,7 @@ def from_rings(rings: Sequence[Any]) -> shapely.Geometry:
 
 
 def odd_cover(areas: list[shapely.Geometry]) -> shapely.Geometry:
-    return functools.reduce(shapely.symmetric_difference, areas) if areas else shapely.Polygon()
+    if len(areas) < 2:
+        return areas[0] if areas else shapely.Polygon()
+    # By halves: one at a time would take quadratic time on a region with many holes.
+    return odd_cover(areas[: len(areas) // 2]) ^ odd_cover(areas[len(areas) // 2 :])

@@ -49,12 +49,18 @@ def rgb(colour: str) -> tuple[int, ...]:
     return tuple(bytes.fromhex(colour[1:]))
 
 
-def trace(masks: Iterable[tuple[np.ndarray, tuple[int, int]]]) -> np.ndarray:
-    """The simplified outline, holes kept, of each boolean mask with its corner at x, y."""
+def trace(masks: Iterable[tuple[np.ndarray, tuple[int, int]]], least_hole: int = 0) -> np.ndarray:
+    """The simplified outline of each boolean mask with its corner at x, y.
+
+    It keeps the holes of `least_hole` pixels or more.
+    """
     rings: list[np.ndarray] = [np.empty((0, 1, 2))]
     corners, counts = [], []
     for mask, corner in masks:
         contours, _ = cv2.findContours(_lattice(mask), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        if len(contours) > 1:
+            # A hole's signed area is positive, and the lattice has four points to a pixel.
+            contours = [c for c in contours if not 0 < cv2.contourArea(c, True) < 4 * least_hole]
         rings += map(_simplified, contours)
         corners += [corner] * len(contours)
         counts.append(len(contours))

@@ -17,7 +17,7 @@ from rooftrace.engine.imagery.practice import generate_town
 from rooftrace.engine.models import quad_coding as coding
 from rooftrace.engine.models.catalogue import SHIPPED
 from rooftrace.engine.models.checkpoint import load_model, save_model
-from rooftrace.engine.models.masks import split_mask
+from rooftrace.engine.models.masks import regions_of, split_mask
 from rooftrace.engine.rasterise import fill
 from rooftrace.engine.training.crops import CropSampler
 from rooftrace.engine.training.pasting import Crop, paste
@@ -66,6 +66,13 @@ def test_touching_roofs_are_split_at_the_border_and_grown_back():
         [400, 400], rel=0.03
     )
     assert len(split_mask(border * 0, border)) == 0
+
+
+def test_a_roof_keeps_its_courtyard_and_loses_its_pinholes():
+    building = np.ones((60, 60), np.float32)
+    building[2:30:3, 2:58:3] = building[40:50, 20:30] = 0
+    (outline,) = regions_of(building).outlines
+    assert len(outline.interiors) == 1 and outline.area == pytest.approx(3500, abs=15)
 
 
 def gradient_on_trunk_output(model, batch):

@@ -10,6 +10,8 @@ from rooftrace.engine.rasterise import trace
 _LEAST_INTERIOR = 0.6
 _LEAST_SEED_PIXELS = 8
 _REACH_PIXELS = 8
+# A smaller hole is noise, not a courtyard, and a poor model leaves thousands of them.
+_LEAST_HOLE_PIXELS = 32
 
 
 def regions_of(building: np.ndarray) -> Buildings:
@@ -46,5 +48,5 @@ def _grown(seeds: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 def _outlined(labels: np.ndarray, scores: np.ndarray) -> Buildings:
     boxes = enumerate(ndimage.find_objects(labels, len(scores)), start=1)
-    outlines = trace((labels[box] == n, (box[1].start, box[0].start)) for n, box in boxes)
-    return Buildings(outlines, scores)
+    masks = ((labels[box] == n, (box[1].start, box[0].start)) for n, box in boxes)
+    return Buildings(trace(masks, _LEAST_HOLE_PIXELS), scores)
