@@ -67,8 +67,7 @@ def _regions(dataset: DatasetReader, name: str) -> np.ndarray:
 
 def write(layer: Layer, path: Path) -> None:
     scene, index = layer.scene, shapely.STRtree(layer.outlines)
-    size = scene.width, scene.height
-    with create_geotiff(path, *size, 1, scene.georeference, num_threads="all_cpus") as file:
+    with create_geotiff(path, scene.width, scene.height, 1, scene.georeference) as file:
         file.update_tags(TIFFTAG_COPYRIGHT=layer.credit)
         for window in blocks(scene.width, scene.height):
             (top, bottom), (left, right) = window.toranges()
