@@ -2,6 +2,7 @@
 
 import threading
 import time
+from functools import cache
 
 import numpy as np
 
@@ -9,13 +10,20 @@ from rooftrace.annotations.predictions import load_detector
 from rooftrace.app.served import workspace
 
 _MOST_WAIT_SECONDS = 10
-# The browser goes on fetching the first screen's scripts after the page has run.
+# The browser fetches an element's scripts once it has the element. An import meanwhile holds the
+# interpreter's lock, and doubles the time that they take.
 _SETTLE_SECONDS = 0.7
 _first_screen, _models_due = threading.Event(), threading.Event()
 
 
 def start() -> None:
     threading.Thread(target=_load, daemon=True).start()
+
+
+@cache
+def let_first_scripts_load() -> None:
+    """Call in the middle of a page, before a slow import. It waits only once."""
+    time.sleep(_SETTLE_SECONDS)
 
 
 def wait_for_first_screen() -> None:

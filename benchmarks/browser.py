@@ -133,9 +133,11 @@ def start(browser: Browser, folder: Path, workspace: Workspace) -> None:
     started = time.perf_counter()
     with server:
         page.goto(server.url)
-        page.get_by_text("Try the practice town").wait_for()
+        # A locator would look only twice a second; these look at every frame.
+        page.wait_for_function("document.body.innerText.includes('Try the practice town')")
         print(f"first screen: {time.perf_counter() - started:.2f} s")
-        page.frame_locator("iframe").locator(".leaflet-container").wait_for()
+        frame = "document.querySelector('iframe')?.contentDocument"
+        page.wait_for_function(f"{frame}?.querySelector('.leaflet-container')")
         print(f"with its map: {time.perf_counter() - started:.2f} s")
         page.get_by_role("combobox", name="Device").wait_for()
         page.locator("input[type=file]").first.set_input_files(folder / "megapixel.tif")

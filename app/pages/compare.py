@@ -1,8 +1,6 @@
 """Compare: two models side by side, against the truth where there is any."""
 
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import lru_cache, partial
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,7 +10,6 @@ from streamlit.delta_generator import DeltaGenerator
 from rooftrace.annotations.exporting import layer_of_comparison, layer_of_found
 from rooftrace.annotations.formats.registry import layer_bytes
 from rooftrace.annotations.labels import Labels
-from rooftrace.annotations.predictions import Prediction
 from rooftrace.annotations.scenes import SceneRecord
 from rooftrace.annotations.versions import Version
 from rooftrace.app import session
@@ -20,10 +17,10 @@ from rooftrace.app.components import scene_facts
 from rooftrace.app.components.colours import show_legend
 from rooftrace.app.components.detection import ensure_predictions
 from rooftrace.app.components.offset_offer import offer_shift
+from rooftrace.app.components.panes import Pane, Rivals
 from rooftrace.app.components.viewer import show_viewer
 from rooftrace.app.served import publish_shapes, workspace
 from rooftrace.engine.evaluation import overlay
-from rooftrace.engine.evaluation.matching import Comparison, Matcher
 from rooftrace.engine.geometry import rings_of
 from rooftrace.engine.imagery.display import encode_png
 from rooftrace.engine.imagery.scene import Scene
@@ -39,15 +36,12 @@ class Look:
     palette: dict[str, str]
 
 
-@dataclass(frozen=True, eq=False)
-class Pane:
-    """One model's result at one threshold."""
+@dataclass
+class OnScreen:
+    """What the panes show now. A download reads it when it is clicked."""
 
-    prediction: Prediction
-    shown: np.ndarray
-    labels: Labels
-    comparison: Comparison
-    verdicts: overlay.Verdicts
+    look: Look = field(init=False)
+    panes: tuple[Pane, Pane] = field(init=False)
 
 
 def show() -> None:
@@ -59,18 +53,44 @@ def show() -> None:
 def _show_scene(record: SceneRecord) -> None:
     opened = workspace()
     scene, labels = opened.scenes.open(record), opened.scenes.log(record.id).labels()
-    look = _pick_look(record)
-    versions, thresholds = zip(*map(_pick_model, st.columns(2), _SIDES), strict=True)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        toolbar = st.container(horizontal=True, vertical_alignment="center", width="content")
+        scene_facts.show_reading_settings(record)
+        st.space("stretch")
+        if st.button("Correct this scene", type="primary", icon=":material/arrow_forward:"):
+            session.go_to("correct")
+    rows = [each.container(horizontal=True, wrap=False, gap="medium") for each in st.columns(2)]
+    versions = tuple(map(_pick_model, rows, _SIDES))
     ensure_predictions(record, list(versions), live=True)
-    left, right = (opened.predictions.so_far(record, version) for version in versions)
-    with ThreadPoolExecutor(2) as pool:  # GEOS lets both run at once.
-        list(pool.map(partial(_matcher, scene, labels), {left, right}))
-    results = (left, thresholds[0]), (right, thresholds[1])
-    panes = _pane(scene, labels, *results), _pane(scene, labels, *results[::-1])
+    rivals = Rivals(scene, labels, *(opened.predictions.so_far(record, each) for each in versions))
+    on_screen = OnScreen()
+    _show_panes(record, versions, rivals, on_screen, toolbar, rows)
+    for side, column in enumerate(st.columns(2)):
+        with column:
+            _show_downloads(record, versions[side], on_screen, side)
+    _show_footnote(record, scene, labels, versions)
+    offer_shift(record)
+    rivals.score_pixels_ahead()
+
+
+@st.fragment
+def _show_panes(
+    record: SceneRecord,
+    versions: tuple[Version, ...],
+    rivals: Rivals,
+    on_screen: OnScreen,
+    toolbar: DeltaGenerator,
+    rows: list[DeltaGenerator],
+) -> None:
+    """All that a threshold or a layer changes, and no more: each element adds to the wait."""
+    with toolbar:
+        look = _pick_look()
+    panes, labels = rivals.panes(*map(_pick_threshold, rows, _SIDES, versions)), rivals.labels
+    on_screen.look, on_screen.panes = look, panes
     clicked = show_viewer(
         "compare",
         record,
-        panes=[_for_browser(pane) for pane in panes],
+        panes=[pane.for_browser() for pane in panes],
         truth=publish_shapes(f"{record.id}-{labels.revision}", labels.outlines),
         complete=rings_of(np.array([labels.complete]))[0],
         perPixel=look.per_pixel,
@@ -82,80 +102,38 @@ def _show_scene(record: SceneRecord) -> None:
         session.go_to("correct", **{"way": "Editor", "look-at": clicked, "suggesting": source.id})
     scored = not labels.complete.is_empty
     drawn = [overlay.TP, overlay.FP, overlay.FN] * scored
-    drawn += [overlay.PLAIN, overlay.DISPUTED] * (not labels.complete.covers(scene.frame))
+    drawn += [overlay.PLAIN, overlay.DISPUTED] * (not labels.complete.covers(rivals.scene.frame))
     show_legend({overlay.NAMES[verdict]: look.palette[verdict] for verdict in drawn})
-    for column, side, pane, version in zip(st.columns(2), _SIDES, panes, versions, strict=True):
+    for column, pane in zip(st.columns(2), panes, strict=True):
         with column:
             _show_figures(pane, scored, look.per_pixel)
-            _show_downloads(record, version, pane, look, side)
-    _show_footnote(record, scene, labels, versions)
-    offer_shift(record)
 
 
-def _pick_look(record: SceneRecord) -> Look:
+def _pick_look() -> Look:
     keep: dict[str, Any] = {"persist_state": "session"}
-    with st.container(horizontal=True, vertical_alignment="center"):
-        unit = st.segmented_control(
-            "Judge",
-            ["Per building", "Per pixel"],
-            default="Per building",
-            required=True,
-            label_visibility="collapsed",
-            key="unit",
-            **keep,
-        )
-        with st.popover("Display", icon=":material/palette:"):
-            opacity = st.slider("Opacity", 0.0, 1.0, 0.45, 0.05, key="opacity", **keep)
-            safe = st.toggle("Colour-blind-safe palette", key="safe-palette", **keep)
-        scene_facts.show_reading_settings(record)
-        st.space("stretch")
-        if st.button("Correct this scene", type="primary", icon=":material/arrow_forward:"):
-            session.go_to("correct")
+    unit = st.segmented_control(
+        "Judge",
+        ["Per building", "Per pixel"],
+        default="Per building",
+        required=True,
+        label_visibility="collapsed",
+        key="unit",
+        **keep,
+    )
+    with st.popover("Display", icon=":material/palette:"):
+        opacity = st.slider("Opacity", 0.0, 1.0, 0.45, 0.05, key="opacity", **keep)
+        safe = st.toggle("Colour-blind-safe palette", key="safe-palette", **keep)
     return Look(unit == "Per pixel", opacity, overlay.SAFE_PALETTE if safe else overlay.PALETTE)
 
 
-def _pick_model(column: DeltaGenerator, side: str) -> tuple[Version, float]:
-    with column, st.container(horizontal=True, wrap=False, gap="medium"):
-        version = session.pick_version(f"{side.title()} model", side, _SIDES[side])
-        default, key = version.card.config.threshold, f"threshold-{side}-{version.id}"
-        return version, st.slider(
-            "Threshold", 0.05, 0.95, default, 0.01, key=key, persist_state="session"
-        )
+def _pick_model(row: DeltaGenerator, side: str) -> Version:
+    with row:
+        return session.pick_version(f"{side.title()} model", side, _SIDES[side])
 
 
-@lru_cache(4)
-def _matcher(scene: Scene, labels: Labels, prediction: Prediction) -> Matcher:
-    return Matcher(
-        prediction.found, labels.outlines, scene.frame, scene.pixel_area, labels.complete
-    )
-
-
-_dispute = lru_cache(4)(overlay.Dispute)
-
-
-def _pane(
-    scene: Scene, labels: Labels, own: tuple[Prediction, float], rival: tuple[Prediction, float]
-) -> Pane:
-    ours, theirs = (_matcher(scene, labels, prediction) for prediction, _ in (own, rival))
-    comparison = ours.at(own[1])
-    finished = own[0].seconds is not None and rival[0].seconds is not None
-    verdicts = overlay.Verdicts.of(
-        comparison, finished and _dispute(ours, theirs).at(own[1], rival[1])
-    )
-    if own[0].seconds is None:
-        # A roof that the model has not reached yet is not missed.
-        verdicts.truth[:] = overlay.HIDDEN
-    return Pane(own[0], own[0].found.scores >= own[1], labels, comparison, verdicts)
-
-
-def _for_browser(pane: Pane) -> dict[str, str]:
-    letters = np.full(len(pane.shown), overlay.HIDDEN)
-    letters[pane.shown] = pane.verdicts.found
-    return {
-        "shapes": publish_shapes(pane.prediction.key, pane.prediction.found.outlines),
-        "found": letters.tobytes().decode("utf-32"),
-        "truth": pane.verdicts.truth.tobytes().decode("utf-32"),
-    }
+def _pick_threshold(row: DeltaGenerator, side: str, version: Version) -> float:
+    default, key = version.card.config.threshold, f"threshold-{side}-{version.id}"
+    return row.slider("Threshold", 0.05, 0.95, default, 0.01, key=key, persist_state="session")
 
 
 def _show_figures(pane: Pane, scored: bool, per_pixel: bool) -> None:
@@ -175,23 +153,23 @@ def _show_figures(pane: Pane, scored: bool, per_pixel: bool) -> None:
             st.metric(name, figure, width="content")
 
 
-def _show_downloads(
-    record: SceneRecord, version: Version, pane: Pane, look: Look, side: str
-) -> None:
+def _show_downloads(record: SceneRecord, version: Version, on_screen: OnScreen, side: int) -> None:
     display = workspace().scenes.display(record)
     scene = display.scene
 
     def buildings() -> bytes:
-        return layer_bytes(
-            layer_of_found(scene, pane.prediction.found[pane.shown], record.credit), "geojson"
-        )
+        pane = on_screen.panes[side]
+        found = pane.prediction.found[pane.shown]
+        return layer_bytes(layer_of_found(scene, found, record.credit), "geojson")
 
     def verdicts() -> bytes:
+        pane = on_screen.panes[side]
         found = pane.prediction.found[pane.shown]
         layer = layer_of_comparison(scene, found, pane.labels, pane.comparison, record.credit)
         return layer_bytes(layer, "gpkg")
 
     def picture() -> bytes:
+        pane, look = on_screen.panes[side], on_screen.look
         scale = min(_LARGEST_PNG / max(scene.width, scene.height), 1)
         size = max(round(scene.width * scale), 1), max(round(scene.height * scale), 1)
         pixels = display.read(scene.frame.bounds, *size)
@@ -221,7 +199,7 @@ def _show_downloads(
                 help=meaning,
                 on_click="ignore",
                 icon=":material/download:",
-                disabled=pane.prediction.seconds is None,
+                disabled=on_screen.panes[side].prediction.seconds is None,
             )
 
 

@@ -5,7 +5,7 @@ import streamlit as st
 
 from rooftrace.annotations.labels import Status
 from rooftrace.annotations.scenes import SceneRecord
-from rooftrace.app import session
+from rooftrace.app import session, warm_up
 from rooftrace.app.components import add_imagery, online_imagery, scene_facts
 from rooftrace.app.components.colours import STATUS_COLOURS, show_legend
 from rooftrace.app.components.detection import ensure_predictions
@@ -36,6 +36,7 @@ def show() -> None:
         _PANELS[way]()
     with map_column:
         # Only now, so that the rest of the first screen does not wait for folium to load.
+        warm_up.let_first_scripts_load()
         from rooftrace.app.components.world_map import show_world_map
 
         corner, area = (st.session_state.get(key) if online else None for key in ("corner", "area"))

@@ -12,7 +12,7 @@ from rooftrace.annotations import intake
 from rooftrace.annotations.importing import Coverage
 from rooftrace.annotations.review import Grid
 from rooftrace.annotations.workspace import Workspace
-from rooftrace.engine.evaluation.overlay import PALETTE, PLAIN
+from rooftrace.engine.evaluation.overlay import FN, FP, PALETTE, PLAIN, TP
 from rooftrace.engine.geometry import corners_of
 from rooftrace.engine.imagery.display import Display, encode_png
 from rooftrace.engine.imagery.practice import PLACE
@@ -311,6 +311,22 @@ def test_a_cadastre_is_compared_and_the_verdicts_are_downloaded(
     assert Counter(verdicts) == {"found": len(shapes) - 1, "false": 1, "missed": 1}
     assert [json.loads(each) for each in tags[verdicts == "missed"]] == [features[-1]["properties"]]
     assert len(set(tags[verdicts == "found"])) == len(shapes) - 1
+
+    page.get_by_role("radio", name="Per pixel").click()
+    page.wait_for_function("document.querySelector('.rt-compare').view.data.perPixel")
+    colours = page.locator(".rt-compare").evaluate(
+        """({view: {panes: [{layer}]}}, points) => (layer.redrawNow(), points.map(([x, y]) => {
+          const at = layer.context.getTransform().transformPoint({x, y});
+          return [...layer.context.getImageData(at.x, at.y, 1, 1).data.slice(0, 3)];
+        }))""",
+        [shape.centroid.coords[0] for shape in (town.outlines[1], town.outlines[0], phantom)],
+    )
+    assert np.allclose(colours, [rgb(PALETTE[verdict]) for verdict in (TP, FP, FN)], atol=3)
+
+    page.get_by_role("slider", name="Threshold").first.press("End")
+    expect(figure(page, "Buildings")).not_to_have_text(str(len(shapes)))
+    fewer = json.loads(download(page, "GeoJSON").read_text())["features"]
+    expect(figure(page, "Buildings")).to_have_text(str(len(fewer)))
 
 
 def test_a_model_is_imported_made_current_and_deleted(visit, server, tmp_path):

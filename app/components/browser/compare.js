@@ -60,10 +60,12 @@ export class Compare {
     this.data = data;
     this.panes.forEach((pane, index) => {
       const letters = data.panes[index];
-      const state = JSON.stringify({ ...data, panes: letters });
-      if (state === pane.state) return;
-      pane.state = state;
-      pane.truth = truth;
+      const look = JSON.stringify({ ...data, panes: letters.shapes });
+      if (look !== pane.look) pane.layer.redraw();
+      pane.look = look;
+      const same = Object.keys(letters).every((key) => letters[key] === pane.letters?.[key]);
+      if (same && truth === pane.truth) return;
+      Object.assign(pane, { letters, truth });
       pane.groups = Object.fromEntries([HIDDEN, TP, FP, FN, PLAIN, DISPUTED].map((letter) => [letter, []]));
       found[index].forEach((shape, i) => pane.groups[letters.found[i]].push(shape));
       truth.forEach((shape, i) => pane.groups[letters.truth[i]].push(shape));
@@ -86,22 +88,19 @@ export class Compare {
     for (const letter of letters.filter((each) => each !== PLAIN)) {
       fills.shapes(pane.groups[letter], { colour: palette[letter], opacity: 1, width: 0, specks: false });
     }
-    painter.combine(fills, "source-over", opacity);
+    painter.combine(fills, { opacity });
     for (const letter of letters) painter.shapes(pane.groups[letter], { colour: palette[letter] });
   }
 
   paintPixels(painter, { groups, truth }, area) {
     const { palette, opacity } = this.data;
-    const cover = (name, shapes, colour) => {
-      const scratch = painter.scratch(name);
-      scratch.shapes(shapes, { colour, opacity: 1, width: 0 });
-      return scratch;
-    };
-    const found = cover("found", groups[TP].concat(groups[FP], groups[PLAIN], groups[DISPUTED]), palette[FP]);
-    const verdicts = cover("truth", truth, palette[FN]);
-    const shared = painter.scratch("shared").combine(found).combine(verdicts, "destination-in").tint(palette[TP]);
-    verdicts.combine(found).combine(shared).combine(cover("shared", [area], "#000"), "destination-in");
-    painter.combine(verdicts, "source-over", opacity);
+    const [found, verdicts] = [painter.scratch("found"), painter.scratch("truth")];
+    for (const letter of [TP, FP, PLAIN, DISPUTED]) {
+      found.shapes(groups[letter], { colour: palette[FP], opacity: 1, width: 0 });
+    }
+    verdicts.shapes(truth, { colour: palette[TP], opacity: 1, width: 0 });
+    found.combine(verdicts, { operation: "source-atop" });
+    painter.combine(verdicts.tint(palette[FN]).combine(found), { opacity, within: area });
   }
 
   destroy() {

@@ -85,14 +85,16 @@ export class ShapeLayer {
     context.reset();
     context.setTransform(density, 0, 0, density * aspect, -left * density, -top * density * aspect);
     context.lineJoin = "round";
-    this.paint(new Painter(context, scale, [left, top, left + size.x / scale, top + size.y / scale / aspect]));
+    const painter = new Painter(context, scale, [left, top, left + size.x / scale, top + size.y / scale / aspect]);
+    this.paint(painter);
+    painter.finish();
   }
 }
 
 /** Draws in scene pixels. Widths and radii are screen pixels. */
 class Painter {
   constructor(context, scale, view) {
-    Object.assign(this, { context, scale, view });
+    Object.assign(this, { context, scale, view, specks: [] });
   }
 
   shapes(shapes, { colour, opacity = 0, width = 1.5, dashed = false, specks = true }) {
@@ -121,25 +123,28 @@ class Painter {
       if (opacity || ++pending === SHAPES_PER_PATH) flush();
     }
     flush();
-    if (small.length) this.specks(small);
+    if (small.length) this.specks.push({ boxes: small, colour: context.fillStyle });
   }
 
-  /** Boxes in the fill colour, pixel by pixel: a canvas call for each would stall on a city. */
-  specks(boxes) {
-    const { canvas, fillStyle } = this.context;
+  /** Paint the specks so far, pixel by pixel: a canvas call for each would stall on a city. */
+  finish() {
+    if (!this.specks.length) return;
     const { a, d, e, f } = this.context.getTransform();
-    const { width, height } = canvas;
+    const { width, height } = this.context.canvas;
     if (spare.image.width !== width || spare.image.height !== height) spare.image = new ImageData(width, height);
     const pixels = new Uint32Array(spare.image.data.buffer).fill(0);
-    const bytes = Uint8Array.from(`${fillStyle}ff`.match(/\w\w/g), (pair) => parseInt(pair, 16));
-    const [colour] = new Uint32Array(bytes.buffer);
     const least = Math.ceil(devicePixelRatio);
-    for (const box of boxes) {
-      const [left, top] = [Math.round(box[0] * a + e), Math.round(box[1] * d + f)];
-      const right = Math.min(Math.max(Math.round(box[2] * a + e), left + least), width);
-      const bottom = Math.min(Math.max(Math.round(box[3] * d + f), top + least), height);
-      for (let y = Math.max(top, 0); y < bottom; y++) {
-        for (let x = Math.max(left, 0); x < right; x++) pixels[y * width + x] = colour;
+    for (const { boxes, colour } of this.specks.splice(0)) {
+      const bytes = Uint8Array.from(`${colour}ff`.match(/\w\w/g), (pair) => parseInt(pair, 16));
+      const [packed] = new Uint32Array(bytes.buffer);
+      for (const box of boxes) {
+        const left = Math.round(box[0] * a + e);
+        const top = Math.round(box[1] * d + f);
+        const right = Math.min(Math.max(Math.round(box[2] * a + e), left + least), width);
+        const bottom = Math.min(Math.max(Math.round(box[3] * d + f), top + least), height);
+        for (let y = Math.max(top, 0); y < bottom; y++) {
+          for (let x = Math.max(left, 0); x < right; x++) pixels[y * width + x] = packed;
+        }
       }
     }
     const dots = this.scratch("specks");
@@ -180,6 +185,7 @@ class Painter {
   tint(colour) {
     const { context } = this;
     const [left, top, right, bottom] = this.view;
+    this.finish();
     context.save();
     Object.assign(context, { globalCompositeOperation: "source-in", fillStyle: colour });
     context.fillRect(left, top, right - left, bottom - top);
@@ -187,10 +193,17 @@ class Painter {
     return this;
   }
 
-  /** Lay another painter's canvas over this one. */
-  combine(other, operation = "source-over", opacity = 1) {
+  /** Lay another painter's canvas over this one, all of it or what lies in the shape `within`. */
+  combine(other, { operation = "source-over", opacity = 1, within = null } = {}) {
     const { context } = this;
+    other.finish();
+    this.finish();
     context.save();
+    if (within) {
+      context.beginPath();
+      this.trace(within.rings);
+      context.clip("evenodd");
+    }
     context.resetTransform();
     Object.assign(context, { globalCompositeOperation: operation, globalAlpha: opacity });
     context.drawImage(other.context.canvas, 0, 0);
