@@ -120,19 +120,22 @@ def prepared(area: shapely.Geometry) -> shapely.Geometry:
     return own
 
 
-def nearby_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """(2, K) indices of the pairs whose boxes meet. Within one array, each pair comes once."""
-    pairs = shapely.STRtree(second).query(first)
-    return pairs[:, pairs[0] < pairs[1]] if first is second else pairs
+def nearby_pairs(first: np.ndarray, second: np.ndarray | None = None) -> np.ndarray:
+    """(2, K) indices of the pairs whose boxes meet. With no `second`: within `first`, each once."""
+    if second is not None:
+        return shapely.STRtree(second).query(first)
+    pairs = shapely.STRtree(first).query(first)
+    return pairs[:, pairs[0] < pairs[1]]
 
 
 def overlaps(
-    first: np.ndarray, second: np.ndarray, share: float = 0.0
+    first: np.ndarray, second: np.ndarray | None = None, share: float = 0.0
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Indices of the pairs that share more than `share` of the smaller, and what each shares."""
+    """The `nearby_pairs` that share more than `share` of the smaller, and what each shares."""
     i, j = nearby_pairs(first, second)
-    least = share * np.minimum(shapely.area(first)[i], shapely.area(second)[j])
-    shared = shared_areas(first[i], second[j], least)
+    others = first if second is None else second
+    least = share * np.minimum(shapely.area(first)[i], shapely.area(others)[j])
+    shared = shared_areas(first[i], others[j], least)
     return i[shared > least], j[shared > least], shared[shared > least]
 
 
@@ -155,8 +158,7 @@ def linked_groups(count: int, i: np.ndarray, j: np.ndarray) -> list[np.ndarray]:
 def suppress(outlines: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """Indices to keep, best first."""
     order = np.argsort(-scores, kind="stable")
-    ranked = outlines[order]
-    better, worse, _ = overlaps(ranked, ranked, MOST_SHARED)
+    better, worse, _ = overlaps(outlines[order], share=MOST_SHARED)
     return survivors(order, better, worse)
 
 

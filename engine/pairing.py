@@ -12,7 +12,7 @@ class Links:
     """Every pair of a first and a second outline that overlap enough to match, best first."""
 
     def __init__(self, first: np.ndarray, second: np.ndarray) -> None:
-        i, j = nearby_pairs(first, second.copy())  # A shape may pair with itself.
+        i, j = nearby_pairs(first, second)
         areas = shapely.area(first)[i] + shapely.area(second)[j]
         shared = shared_areas(first[i], second[j], areas * LEAST_IOU / (1 + LEAST_IOU))
         ious = shared / (areas - shared)

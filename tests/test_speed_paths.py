@@ -75,7 +75,7 @@ def test_suppression_on_the_device_leaves_no_clash_and_drops_only_for_one(shapes
     outlines = np.array(shapes, dtype=object)
     scores = torch.linspace(1, 0, len(shapes))
     kept = suppress_quads(torch.from_numpy(quads_of(outlines)).float(), scores).numpy()
-    better, worse, shared = overlaps(outlines, outlines)
+    better, worse, shared = overlaps(outlines)
     share = shared / np.minimum(shapely.area(outlines[better]), shapely.area(outlines[worse]))
     beaten = np.isin(better, kept)
     assert not np.isin(worse[beaten & (share > MOST_SHARED + 0.25)], kept).any()

@@ -72,12 +72,8 @@ def write(layer: Layer, path: Path) -> None:
         file.write(f'{_OPENING}{credit}"features":[')
         separator = "\n"
         for shape, tags, score, area, origin in zip(shapes, layer.tags, *columns, strict=True):
-            properties = (
-                f'{{"score":{"null" if math.isnan(score) else score},'
-                f'"area_m2":{area},"origin":"{origin}"}}'
-            )
-            if tags:
-                properties = json.dumps(json.loads(tags) | json.loads(properties))
+            own = {"score": None if math.isnan(score) else score, "area_m2": area, "origin": origin}
+            properties = json.dumps(json.loads(tags) | own if tags else own)
             file.write(
                 f'{separator}{{"type":"Feature","properties":{properties},"geometry":{shape}}}'
             )

@@ -1,5 +1,6 @@
 """Mask images, in which buildings are the pixels that are not zero."""
 
+import json
 import math
 from pathlib import Path
 
@@ -67,14 +68,16 @@ def _regions(dataset: DatasetReader, name: str) -> np.ndarray:
 
 def write(layer: Layer, path: Path) -> None:
     scene, index = layer.scene, shapely.STRtree(layer.outlines)
-    with create_geotiff(path, scene.width, scene.height, 1, scene.georeference) as file:
+    with create_geotiff(path, scene.width, scene.height, 1, scene.georeference, zlevel=2) as file:
         file.update_tags(TIFFTAG_COPYRIGHT=layer.credit)
         for window in blocks(scene.width, scene.height):
             (top, bottom), (left, right) = window.toranges()
             near = layer.outlines[index.query(shapely.box(left, top, right, bottom))]
             if len(near):
                 corner, shape = Affine.translation(left, top), (window.height, window.width)
+                # Twice as fast as letting rasterio convert each shape.
+                shapes = map(json.loads, shapely.to_geojson(near))
                 block = features.rasterize(
-                    near, shape, transform=corner, default_value=255, dtype="uint8"
+                    shapes, shape, transform=corner, default_value=255, dtype="uint8"
                 )
                 file.write(block, 1, window=window)

@@ -74,7 +74,7 @@ def _join_seams(
 
 def _same_buildings(found: Buildings, source: np.ndarray, views: np.ndarray) -> list[np.ndarray]:
     """Groups of shapes from different windows that agree wherever both windows see."""
-    i, j = nearby_pairs(found.outlines, found.outlines)
+    i, j = nearby_pairs(found.outlines)
     i, j = i[source[i] != source[j]], j[source[i] != source[j]]
     both_see = np.where(_INWARD > 0, np.maximum(views[i], views[j]), np.minimum(views[i], views[j]))
     first, second = found.outlines[i], found.outlines[j]

@@ -156,7 +156,7 @@ def mostly_within(outlines: np.ndarray, area: shapely.Geometry) -> np.ndarray:
 
 def _without_overlap(outlines: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     """Each outline less all that rank higher."""
-    i, j, _ = overlaps(outlines, outlines)
+    i, j, _ = overlaps(outlines)
     lower, higher = np.where(ranks[i] < ranks[j], (i, j), (j, i))
     rest = outlines.copy()
     while len(lower):

@@ -175,7 +175,7 @@ def group_adjacent(paths: Sequence[Path]) -> list[list[Path]]:
     for members in systems.values():
         footprints = np.array([footprint for _, footprint in members])
         areas = shapely.area(footprints)
-        i, j, shared = overlaps(footprints, footprints)
+        i, j, shared = overlaps(footprints)
         if (shared > 0.5 * np.minimum(areas[i], areas[j])).any():
             groups += [[path] for path, _ in members]
         else:
