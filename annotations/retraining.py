@@ -71,9 +71,9 @@ class Retraining:
         for record in scenes:
             labels = self._scenes.log(record.id).labels()
             folders = job.training_data / record.id, job.check_data / record.id
-            to_train += write_snapshot(
-                self._scenes.open(record), labels, parent.card.config.gsd, *folders
-            )
+            scene = self._scenes.open(record)
+            gsd = parent.card.config.gsd_for(max(scene.pixel_size))
+            to_train += write_snapshot(scene, labels, gsd, *folders)
             labelled += len(labels.buildings)
         if not labelled:
             raise RooftraceError("There are no buildings to learn from. Correct some cells first.")

@@ -22,12 +22,12 @@ from rooftrace.engine.geometry import polygonal
 from rooftrace.engine.imagery.display import encode_png
 from rooftrace.engine.imagery.pixels import Bounds
 from rooftrace.engine.imagery.scene import Scene
+from rooftrace.engine.models.config import PRESETS
 
 HELD_OUT_SHARE = 1 / 5
 _SQUARE_METRES = 45
 _SQUARE_PIXELS = 160
 _PIECE_PIXELS = 640
-_SCORING_GSD = 0.3
 _MOST_PIECES, _MOST_CHECKED_PIECES = 240, 40
 
 
@@ -73,12 +73,12 @@ def write_snapshot(scene: Scene, labels: Labels, gsd: float, training: Path, che
 
 def write_truth(scene: Scene, labels: Labels, folder: Path, held_out: bool) -> bool:
     """Write the fully labelled ground, or only its held-out part, and say if there is any."""
-    pieces = []
-    for area in _areas_with_truth(scene, labels, _SCORING_GSD):
+    pieces, gsd = [], PRESETS["tqr"].gsd_for(max(scene.pixel_size))
+    for area in _areas_with_truth(scene, labels, gsd):
         complete = _common(labels.complete, area)
         if (judged := complete & held_out_ground(scene, area) if held_out else complete).area > 0:
             pieces.append(_Piece(area.bounds, labels.outlines[labels.index.query(area)], judged))
-    _write(scene, pieces, _SCORING_GSD, folder)
+    _write(scene, pieces, gsd, folder)
     return bool(pieces)
 
 

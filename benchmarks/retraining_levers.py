@@ -27,7 +27,7 @@ RECIPES = {
     "frozen-half": {"frozen_backbone": 0.4},
     "slow": {"learning_rate": 1.5e-4},
     "fast": {"learning_rate": 1e-3},
-    "strong-augmentation": {"augmentation": 1.0},
+    "strong-augmentation": {"augmentation": 1.0, "rescaling": 1.0},
 }
 
 

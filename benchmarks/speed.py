@@ -26,6 +26,7 @@ from rooftrace.engine.imagery.geotiff import create_geotiff
 from rooftrace.engine.imagery.practice import PLACE
 from rooftrace.engine.memory import tune_memory
 from rooftrace.engine.models.catalogue import SHIPPED
+from rooftrace.engine.models.config import PRESETS
 from rooftrace.engine.training.crops import CropSampler, prepare
 from rooftrace.engine.training.recipe import FINE_TUNE
 
@@ -49,7 +50,7 @@ def write_mosaic(path: Path, samples: list[Sample]) -> None:
 
 def write_yolo_data(folder: Path, samples: list[Sample]) -> None:
     for part, count in (("train", 800), ("val", 8)):
-        batch = CropSampler(samples, 0.3, FINE_TUNE, count).batch(count, PIECE)
+        batch = CropSampler(samples, PRESETS["tqr-fast"], FINE_TUNE, count).batch(count, PIECE)
         for kind in ("images", "labels"):
             (folder / kind / part).mkdir(parents=True, exist_ok=True)
         for number, (image, quads) in enumerate(zip(batch.images, batch.quads, strict=True)):

@@ -28,6 +28,7 @@ from rooftrace.engine.geometry import quads_of
 from rooftrace.engine.imagery.pixels import Picture, resize
 from rooftrace.engine.imagery.practice import generate_town, write_town
 from rooftrace.engine.models.catalogue import SHIPPED
+from rooftrace.engine.models.config import ModelConfig
 from rooftrace.engine.rasterise import fill, trace
 from tests.strategies import iou
 
@@ -50,7 +51,7 @@ class WhitePatches:
     batch_size = 3
 
     def __init__(self, quads, overlap=128):
-        self.model = SimpleNamespace(config=SimpleNamespace(gsd=0.3), draws_quads=quads, stride=32)
+        self.model = SimpleNamespace(config=ModelConfig("tqr"), draws_quads=quads, stride=32)
         self.model.device, self.model.overlap = torch.device("cpu"), overlap
         self.windows_seen = 0
 
@@ -166,6 +167,13 @@ def test_a_wall_along_a_windows_edge_is_stitched():
     parts = [Buildings.of([whole]), Buildings.of([shapely.box(0, 30, 48, 60)])]
     joined = stitch(zip((left, right), parts, strict=True), False, np.ones(2), 0)
     assert [outline.area for outline in joined.outlines] == [whole.area]
+
+
+@pytest.mark.parametrize(("gsd", "seen_at"), [(0.1, 0.25), (0.27, 0.27), (0.6, 0.3)])
+def test_fine_imagery_keeps_some_of_its_detail(detector, town, gsd, seen_at):
+    imagery = picture(resize(town.pixels, round(153.6 / gsd), round(115.2 / gsd)), gsd)
+    assert Sweep(detector, imagery).grid.scale * gsd == pytest.approx([seen_at] * 2, abs=0.001)
+    assert f1(found_in(detector, imagery).moved(gsd / 0.3).outlines, town.outlines) > 0.95
 
 
 def test_a_striped_file_gives_the_same_windows(town):

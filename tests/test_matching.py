@@ -113,7 +113,7 @@ def test_a_child_is_better_only_beyond_chance(count, before, after, outcome):
     truth = [box(x, y, x + 10, y + 10) for x in range(0, 400, 40) for y in range(0, 160, 40)][
         :count
     ]
-    check = judge([run(truth[:before], truth)], [run(truth[:after], truth)], 1.0, 0.2)
+    check = judge([run(truth[:before], truth)], [run(truth[:after], truth)], [1.0], 0.2)
     assert check.outcome == outcome
     if outcome == "unjudged":
         assert "about 50 more buildings" in check.reason

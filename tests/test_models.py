@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import shapely
 import torch
 from hypothesis import given
 from safetensors.torch import load_file, save_file
@@ -17,6 +18,7 @@ from rooftrace.engine.imagery.practice import generate_town
 from rooftrace.engine.models import quad_coding as coding
 from rooftrace.engine.models.catalogue import SHIPPED
 from rooftrace.engine.models.checkpoint import load_model, save_model
+from rooftrace.engine.models.config import PRESETS
 from rooftrace.engine.models.masks import regions_of, split_mask
 from rooftrace.engine.rasterise import fill
 from rooftrace.engine.training.crops import CropSampler
@@ -83,15 +85,38 @@ def gradient_on_trunk_output(model, batch):
 
 
 def test_bare_ground_teaches_only_where_it_is_known(detector, dataset):
-    batch = CropSampler(read_dataset(dataset), 0.3, GENERAL, 0).batch(2, 128)
+    batch = CropSampler(read_dataset(dataset), PRESETS["tqr"], GENERAL, 0).batch(2, 128)
     bare = replace(batch, maps=batch.maps * 0, quads=[each[:0] for each in batch.quads])
     assert gradient_on_trunk_output(detector.model, bare).sum() > 0
     assert gradient_on_trunk_output(detector.model, replace(bare, known=bare.known * 0)).sum() == 0
 
 
+@pytest.mark.parametrize("ragged", [True, False])
+def test_a_ragged_outline_teaches_a_roof_but_not_where_it_ends(detector, dataset, ragged):
+    block = shapely.box(125, 93, 195, 163)
+    outline = block - shapely.box(150, 93, 195, 138) if ragged else block
+    sample = replace(read_dataset(dataset)[0], outlines=np.array([outline]))
+    recipe = replace(GENERAL, paste_share=0, rescaling=0)
+    batch = CropSampler([sample], PRESETS["tqr"], recipe, 0).batch(1, 384)
+    building, border = batch.maps[0].bool()
+    assert building.sum() == pytest.approx(outline.area, rel=0.05)
+    assert len(batch.quads[0]) == (not ragged)
+    assert batch.parted[0, 0, border].all() and batch.known.all()
+    assert (batch.parted[0, 0, building & ~border] == (not ragged)).all()
+
+    def loss(borders):
+        torch.manual_seed(0)
+        changed = replace(batch, maps=torch.stack([building, borders]).float()[None])
+        return sum(detector.model.losses(output, changed).values())
+
+    with torch.no_grad():
+        output = detector.model.trunk(batch.images)
+        assert (loss(border) == loss(border | building)) == ragged
+
+
 def test_the_joint_loss_reaches_every_stage(dataset):
     model = load_model(SHIPPED["tqr"])
-    batch = CropSampler(read_dataset(dataset), 0.3, GENERAL, 0).batch(2, 128)
+    batch = CropSampler(read_dataset(dataset), PRESETS["tqr"], GENERAL, 0).batch(2, 128)
     sum(model.losses(model.trunk(batch.images), batch).values()).backward()
     assert all(parameter.grad.any() for parameter in model.parameters())
 
@@ -117,6 +142,7 @@ def card(version=1, **config):
         (lambda p, w: p.write_bytes(pickle.dumps({"a": 1})), "not a safetensors file"),
         (lambda p, w: p.write_bytes(SHIPPED["unet"].read_bytes()[:-9]), "damaged"),
         (lambda p, w: save_file(w, p), "not a Rooftrace checkpoint"),
+        (lambda p, w: save_file(w, p, card(detail=50)), "not a Rooftrace checkpoint"),
         (lambda p, w: save_file(w, p, card(version=2)), "newer Rooftrace"),
         (lambda p, w: save_file(w, p, card(architecture="tqr")), "do not fit"),
         (lambda p, w: save_file(w, p, card(backbone="local-dir:elsewhere")), "no backbone"),

@@ -104,7 +104,7 @@ def test_pcm_judges_each_patch_alone():
 
 def test_u_nets_windows_are_upright_and_scaled_by_a_tenth_at_most(tiny_scene):
     recipe = recipe_for("unet-paper", general=True)
-    batch = CropSampler(read_dataset(tiny_scene), 0.3, recipe, 0).batch(12, 572)
+    batch = CropSampler(read_dataset(tiny_scene), PRESETS["pcm"], recipe, 0).batch(12, 572)
     outlines = np.array([each[0] for each in batch.outlines])
     assert np.allclose(shapely.area(outlines), shapely.area(shapely.envelope(outlines)))
     scales = np.sqrt(shapely.area(outlines) / (36 * 54))
@@ -123,7 +123,7 @@ def test_u_nets_windows_are_upright_and_scaled_by_a_tenth_at_most(tiny_scene):
 def test_each_model_run_small_overfits_a_tiny_scene(tiny_scene, preset, width, side, steps):
     model, samples = small(preset, width), read_dataset(tiny_scene)
     optimiser = torch.optim.Adam(model.train().parameters(), 3e-3)
-    sampler = CropSampler(samples, 0.3, recipe_for("pcm", general=True), 0)
+    sampler = CropSampler(samples, PRESETS["pcm"], recipe_for("pcm", general=True), 0)
     sampler._paper_placement = lambda *_: (np.eye(2), np.full(2, 92 * (preset == "unet-paper")))
     batch = sampler.batch(1, side)
     for _ in range(steps):
@@ -139,7 +139,9 @@ def test_each_model_run_small_overfits_a_tiny_scene(tiny_scene, preset, width, s
 def test_unlabelled_ground_teaches_nothing(tiny_scene, preset):
     model = small(preset).train()
     side = 204 if preset == "unet-paper" else 96
-    batch = CropSampler(read_dataset(tiny_scene), 0.3, recipe_for("pcm", True), 0).batch(2, side)
+    batch = CropSampler(read_dataset(tiny_scene), PRESETS["pcm"], recipe_for("pcm", True), 0).batch(
+        2, side
+    )
     bare = replace(
         batch,
         maps=batch.maps * 0,

@@ -60,12 +60,13 @@ def _show_history(version: Version, names: dict[str, str]) -> None:
     network, runs = config.backbone or config.architecture, version.card.runs
     minutes, steps = sum(run["seconds"] for run in runs) / 60, sum(run["steps"] for run in runs)
     data = history.get("scenes") or history.get("buildings", {})
+    scales = "-".join(dict.fromkeys(f"{gsd:.3g}" for gsd in (config.gsd_for(0), config.gsd)))
     facts = {
         "Added": version.added.replace("T", " ")[:16] + " UTC" if version.added else "shipped",
         "Parent": parent,
         "Data": f"{sum(history.get('buildings', {}).values()):,} buildings in {', '.join(data)}",
         "Training": f"{minutes:.1f} min, {steps:,} steps",
-        "Network": f"{network} at {config.gsd} m, threshold {config.threshold}",
+        "Network": f"{network} at {scales} m, threshold {config.threshold}",
     }
     if "validation" in history:
         mean = history["validation"]["mean"]

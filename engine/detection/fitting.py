@@ -22,7 +22,7 @@ def fit_quad(
     """`hint` is (K, 2) in scene pixels: a click, or a loop. `neighbours` are roofs to keep off."""
     model = detector.model
     assert isinstance(model, TqrNet)
-    scale = model.config.gsd / np.array(imagery.pixel_size)
+    scale = model.config.gsd_for(max(imagery.pixel_size)) / np.array(imagery.pixel_size)
     extent = (np.ptp(hint, axis=0) / scale).max()
     side = int(min(_CONTEXT + extent, _LARGEST_VIEW)) // GRID * GRID
     scale *= max(extent / (0.75 * side), 1)  # Step back from a very large roof.

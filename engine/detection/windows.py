@@ -44,7 +44,8 @@ class WindowGrid:
 
     @classmethod
     def for_model(cls, imagery: Imagery, model: "BuildingModel", side: int) -> "WindowGrid":
-        return cls(imagery, model.config.gsd, side, model.stride, model.overlap)
+        gsd = model.config.gsd_for(max(imagery.pixel_size))
+        return cls(imagery, gsd, side, model.stride, model.overlap)
 
     def read_window(self, window: Window) -> np.ndarray:
         if not self._by_bands:

@@ -26,7 +26,7 @@ class Check:
 
 
 def judge(
-    parent: list[Comparison], child: list[Comparison], gsd: float, held_out_share: float
+    parent: list[Comparison], child: list[Comparison], gsds: list[float], held_out_share: float
 ) -> Check:
     """Compare two models' results on the same held-out pictures."""
     buildings = int(sum(each.buildings.tp + each.buildings.fn for each in parent))
@@ -38,7 +38,7 @@ def judge(
         )
         return Check("unjudged", reason, buildings)
     counts = np.concatenate(
-        [_neighbourhoods(pair, gsd) for pair in zip(parent, child, strict=True)]
+        [_neighbourhoods(pair, gsd) for *pair, gsd in zip(parent, child, gsds, strict=True)]
     )
     before, after = _f1(counts.sum(axis=0)).tolist()
     # Errors next to each other go together, so neighbourhoods are resampled and not buildings.
@@ -57,7 +57,7 @@ def judge(
     return Check("not better", f"{lead}: {change}", buildings, before, after, (low, high))
 
 
-def _neighbourhoods(comparisons: tuple[Comparison, ...], gsd: float) -> np.ndarray:
+def _neighbourhoods(comparisons: list[Comparison], gsd: float) -> np.ndarray:
     """(squares, models, 2): true positives and errors in each small square of one picture."""
     shapes, columns = [], []
     for model, comparison in enumerate(comparisons):

@@ -45,8 +45,9 @@ def _read_card(path: Path, modified: int) -> Card:
         if card["format"] > CHECKPOINT_FORMAT:
             raise RooftraceError(f"{path.name} comes from a newer Rooftrace. Upgrade to use it.")
         config = ModelConfig(**card["config"])
+        scaled = 0.01 <= config.gsd <= 5 and 1 <= config.detail <= 2
         if config.architecture not in TITLES or not (
-            0.01 <= config.gsd <= 5 and 0 <= config.threshold <= 1 and 2 <= config.width <= 512
+            scaled and 0 <= config.threshold <= 1 and 2 <= config.width <= 512
         ):
             raise ValueError(config)
         return Card(config, dict(card["history"]))

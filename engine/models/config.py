@@ -19,6 +19,12 @@ class ModelConfig:
     gsd: float = 0.3
     #: The default least score of a building.
     threshold: float = 0.5
+    #: Imagery finer than `gsd` keeps up to this many times the pixels a side, for small roofs.
+    detail: float = 1.0
+
+    def gsd_for(self, imagery_gsd: float) -> float:
+        """The metres per pixel at which the network sees such imagery."""
+        return min(max(imagery_gsd, self.gsd / self.detail), self.gsd)
 
 
 TITLES = {
@@ -37,7 +43,8 @@ _REGION_MODELS = {"tqr": "tqr-paper", "mask-rcnn": "mask-rcnn", "faster-rcnn": "
 
 #: What `train --fresh` can build.
 PRESETS = {
-    **{name: ModelConfig(name) for name in ("tqr", "unet", "tqr-fast")},
+    **{name: ModelConfig(name, detail=1.2) for name in ("tqr", "unet")},
+    "tqr-fast": ModelConfig("tqr-fast"),
     "pcm": ModelConfig("pcm", "", 6),
     "unet-paper": ModelConfig("unet-paper", ""),
     **{

@@ -160,7 +160,7 @@ class TqrNet(BuildingModel):
 
     def losses(self, output: Tensor, batch: Batch) -> dict[str, Tensor]:
         dense = output.float()
-        centre, reach = proposals.proposal_losses(dense[:, _PROPOSALS], batch.quads, batch.known)
+        centre, reach = proposals.proposal_losses(dense[:, _PROPOSALS], batch.quads, batch.parted)
         images, proposed, truth = _training_regions(dense[:, _PROPOSALS].detach(), batch)
         regions = self.run_branches(dense, images, proposed)
         true_boxes, boxes = coding.bounding_boxes(truth), regions.boxes.detach()
@@ -216,7 +216,7 @@ def _training_regions(dense: Tensor, batch: Batch) -> tuple[Tensor, Tensor, Tens
     """The network's own proposals and jittered truth: crop index, box, and nearest true quad."""
     # Far outside every crop, so that a proposal on empty land overlaps it by nothing.
     nowhere = coding.box_corners(dense.new_tensor([[-9000, -9000, -8990, -8990]]))
-    known = F.avg_pool2d(batch.known, proposals.STRIDE).flatten(1) > 0.5
+    known = F.avg_pool2d(batch.parted, proposals.STRIDE).flatten(1) > 0.5
     images, boxes, matches = [], [], []
     for index, quads in enumerate(batch.quads):
         cells, _ = proposals.peaks(dense[index], 0.04)

@@ -14,6 +14,7 @@ from rooftrace.engine.dataset import Sample, count_buildings
 from rooftrace.engine.errors import RooftraceError
 from rooftrace.engine.imagery.pixels import resize
 from rooftrace.engine.models.base import Batch, image_tensor
+from rooftrace.engine.models.config import ModelConfig
 from rooftrace.engine.training.augment import degrade
 from rooftrace.engine.training.pasting import Crop, paste
 from rooftrace.engine.training.recipe import Recipe
@@ -48,26 +49,37 @@ def prepare(sample: Sample, gsd: float) -> Ground:
 
 
 class CropSampler:
-    def __init__(self, samples: list[Sample], gsd: float, recipe: Recipe, seed: int) -> None:
+    def __init__(
+        self, samples: list[Sample], config: ModelConfig, recipe: Recipe, seed: int
+    ) -> None:
         self.samples, self.recipe = samples, recipe
         self.rng = np.random.default_rng(seed)
         self.chances = _chances(samples)
-        self.ground = lru_cache(_PICTURES_IN_MEMORY)(lambda index: prepare(samples[index], gsd))
+        self.ground = lru_cache(_PICTURES_IN_MEMORY)(
+            lambda index: prepare(samples[index], config.gsd_for(samples[index].gsd))
+        )
 
     def batch(self, count: int, side: int) -> Batch:
         crops = [self._crop(side) for _ in range(count)]
         for index in np.flatnonzero(self.rng.random(count) < self.recipe.paste_share):
             crops[index] = paste(crops[index], self._crop(side), self.rng)
-        maps = np.zeros((count, 2, side, side), np.uint8)
-        for crop, (building, border) in zip(crops, maps, strict=True):
+        maps = np.zeros((count, 3, side, side), np.uint8)
+        roofs = []
+        for crop, (building, border, merged) in zip(crops, maps, strict=True):
+            hulls = shapely.area(shapely.convex_hull(crop.outlines))
+            single = shapely.area(crop.outlines) >= self.recipe.least_solidity * hulls
             rasterise.fill(building, crop.outlines, 1)
             rasterise.stroke(border, crop.outlines, 1, thickness=2)
+            rasterise.fill(merged, crop.outlines[~single], 1)
+            merged &= ~border
+            roofs.append(_visible(crop.quads[single], crop.outlines[single], side))
         pixels = [degrade(crop.pixels, self.rng, self.recipe.augmentation) for crop in crops]
-        quads, outlines = zip(*(_visible(c.quads, c.outlines, side) for c in crops), strict=True)
+        quads, outlines = zip(*roofs, strict=True)
         return Batch(
             image_tensor(np.stack(pixels)),
-            torch.from_numpy(maps).float(),
+            torch.from_numpy(maps[:, :2]).float(),
             torch.from_numpy(np.stack([crop.known for crop in crops]))[:, None].float(),
+            torch.from_numpy(maps[:, 2:]).float(),
             [torch.from_numpy(each).float() for each in quads],
             list(outlines),
         )
@@ -89,7 +101,7 @@ class CropSampler:
 
     def _placement(self, ground: Ground, side: int) -> tuple[np.ndarray, np.ndarray]:
         """A random turn, flip, scale and position, as `crop = linear @ ground + offset`."""
-        rng, strength = self.rng, self.recipe.augmentation
+        rng, strength = self.rng, self.recipe.rescaling
         angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.7 else rng.integers(4) * np.pi / 2
         stretch = 0.08 * strength
         scale = np.exp(rng.triangular(-0.55, 0, 0.55) * strength + rng.normal(0, stretch, 2))

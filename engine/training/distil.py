@@ -12,7 +12,7 @@ _WEIGHT = 3.0
 
 def pupil_of(teacher: BuildingModel) -> BuildingModel:
     """A fast TQR-Net that starts as `teacher` would be on imagery of half the resolution."""
-    pupil = build_model(replace(teacher.config, architecture="tqr-fast"))
+    pupil = build_model(replace(teacher.config, architecture="tqr-fast", detail=1.0))
     inherited = teacher.state_dict()
     for name, own in pupil.state_dict().items():
         weights = inherited[name]

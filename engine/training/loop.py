@@ -60,7 +60,8 @@ class Trainer:
         self.teacher = teacher and fused(teacher.trunk)
         self.average = copy.deepcopy(model).eval().requires_grad_(False)
         _freeze(model, recipe.frozen_backbone)
-        _skip_blocks(model, recipe.skip_share)
+        if recipe.skip_share:
+            _skip_blocks(model, recipe.skip_share)
         self.optimiser = _optimiser(model, recipe)
         self.trunk: Callable[[Tensor], Tensor] = model.trunk
         needs_scaling = low_precision(model.device) == torch.float16
@@ -78,7 +79,7 @@ class Trainer:
     ) -> BuildingModel:
         """Train until the time is spent, and return the averaged model."""
         progress, device = self.progress, self.model.device
-        sampler = CropSampler(samples, self.model.config.gsd, self.recipe, seed=progress.steps)
+        sampler = CropSampler(samples, self.model.config, self.recipe, seed=progress.steps)
         self._enter_training_mode()
         recent = defaultdict(list)
         saved_at = progress.seconds

@@ -9,8 +9,10 @@ class Recipe:
     learning_rate: float
     #: The backbone's learning rate, as a share of the rest's.
     backbone_rate: float
-    #: How far light, sharpness and scale vary: 0 is not at all, 1 is across cameras and places.
+    #: How far light and sharpness vary: 0 is not at all, 1 is across cameras and places.
     augmentation: float
+    #: The same for scale.
+    rescaling: float
     #: (crops, side in pixels) of successive batches on a CPU.
     batches: tuple[tuple[int, int], ...]
     weight_decay: float = 0.05
@@ -23,6 +25,9 @@ class Recipe:
     parent_share: float = 0.0
     #: The share of crops that get another crop's roofs pasted in.
     paste_share: float = 0.0
+    #: An outline that fills less of its convex hull does not teach where one roof ends. Most
+    #: such are touching roofs, merged in labels that were traced from masks.
+    least_solidity: float = 0.0
     #: A GPU takes this many times the crops.
     gpu_factor: int = 4
     #: SGD keeps a fixed rate. The others warm up and decay.
@@ -39,16 +44,19 @@ GENERAL = Recipe(
     2e-3,
     0.3,
     1.0,
+    1.0,
     ((8, 192), (8, 192), (4, 320)),
     weight_decay=0.2,
     skip_share=0.25,
     paste_share=0.4,
+    least_solidity=0.8,
     optimiser="muon",
     accumulate=3,
 )
 FINE_TUNE = Recipe(
     4e-4,
     0.4,
+    0.5,
     0.5,
     ((4, 192), (4, 192), (2, 288)),
     weight_decay=0.0,
@@ -60,6 +68,7 @@ _TQR_PAPER = Recipe(
     0.002,
     1.0,
     0.5,
+    0.5,
     ((3, 256),),
     weight_decay=1e-4,
     freeze_statistics=True,
@@ -67,7 +76,7 @@ _TQR_PAPER = Recipe(
     optimiser="sgd",
     most_gradient=35,
 )
-_UNET_PAPER = Recipe(5e-4, 1.0, 0.0, ((1, 572),), weight_decay=0.0, window_stride=150)
+_UNET_PAPER = Recipe(5e-4, 1.0, 0.0, 0.0, ((1, 572),), weight_decay=0.0, window_stride=150)
 _OWN_RECIPES = {
     # Too small to learn its training ground by heart, so it is held back less.
     "tqr-fast": replace(

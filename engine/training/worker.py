@@ -87,7 +87,7 @@ def _retrain(job: Job) -> Status:
         ]
         for model in (load_model(job.parent, device), child)
     )
-    check = judge(before, after, child.config.gsd, request.held_out_share)
+    check = judge(before, after, [sample.gsd for sample in held_out], request.held_out_share)
     save_model(child, job.result, request.origin | history | {"check": asdict(check)})
     return replace(status, state="done", message=check.reason)
 
