@@ -74,6 +74,7 @@ def _show_scene(record: SceneRecord) -> None:
 
 
 @st.fragment
+@session.showing_errors()
 def _show_panes(
     record: SceneRecord,
     versions: tuple[Version, ...],
