@@ -38,8 +38,6 @@ class UNetTrunk(nn.Module):
 
 
 class UNet(MapModel):
-    overlap = 96
-
     def __init__(self, config: ModelConfig, pretrained: bool = False) -> None:
         super().__init__(config)
         self.trunk = UNetTrunk(config, pretrained)
