@@ -64,7 +64,7 @@ def write_yolo_data(folder: Path, samples: list[Sample]) -> None:
 
 
 def time_ours(name: str, path: Path, device: str) -> dict[str, float]:
-    """The best of five, and the share of that run that the lanes spend outside the model."""
+    """The best of five. With writing a file added, the share that is spent outside the model."""
     detector, runs, spans = load_detector(SHIPPED[name], device), [], []
 
     def find(pixels: np.ndarray) -> Any:
@@ -77,10 +77,12 @@ def time_ours(name: str, path: Path, device: str) -> dict[str, float]:
         spans.clear()
         started = time.perf_counter()
         found = api.detect(path, name, device=device)
+        stitched = time.perf_counter()
         found.save(path.with_suffix(".geojson"))
-        runs.append((time.perf_counter() - started, sum(spans) / lanes))
-    seconds, in_model = min(runs)
-    return {"seconds": seconds, "shapes": len(found), "rest": 1 - in_model / seconds}
+        runs.append((stitched - started, time.perf_counter() - stitched, sum(spans) / lanes))
+    seconds, writing, in_model = min(runs)
+    rest = 1 - in_model / (seconds + writing)
+    return {"seconds": seconds, "writing": writing, "shapes": len(found), "rest": rest}
 
 
 def ask_peer(python: Path, script: str, *arguments: object) -> Any:
@@ -112,7 +114,8 @@ def run(corpus: Path, folder: Path, python: Path, device: str) -> None:
         print(f"{title}: YOLO {theirs['seconds']:.2f} s, {theirs['shapes']:,} shapes")
         for name, each in results.items():
             print(
-                f"{title}: {name} {each['seconds']:.2f} s, {each['shapes']:,} shapes, "
+                f"{title}: {name} {each['seconds']:.2f} s, {each['writing']:.2f} s more to write, "
+                f"{each['shapes']:,} shapes, "
                 f"{each['rest']:.0%} outside the model; {theirs['seconds'] / each['seconds']:.2f}× "
                 f"YOLO, {mask_rcnn / each['seconds']:.1f}× Mask R-CNN"
             )

@@ -189,6 +189,7 @@ class FastTqrNet(TqrNet):
     """Its trunk has a quarter of the cells, and lacks the backbone's last stage."""
 
     folded = True
+    window = 2304
     overlap = 64
     least_peak = 0.3
 
