@@ -25,8 +25,8 @@ class Recipe:
     parent_share: float = 0.0
     #: The share of crops that get another crop's roofs pasted in.
     paste_share: float = 0.0
-    #: An outline that fills less of its convex hull does not teach where one roof ends. Most
-    #: such are touching roofs, merged in labels that were traced from masks.
+    #: An outline that fills less of its convex hull does not teach where one roof ends. It may
+    #: be touching roofs, merged in labels that were traced from masks.
     least_solidity: float = 0.0
     #: A GPU takes this many times the crops.
     gpu_factor: int = 4
