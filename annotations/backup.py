@@ -10,13 +10,13 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from rooftrace.annotations.database import Database
-from rooftrace.annotations.scenes import SceneRecord, SceneShelf
-from rooftrace.annotations.versions import VersionShelf
+from rooftrace.annotations.models.versions import VersionStore
+from rooftrace.annotations.store.database import Database
+from rooftrace.annotations.store.scenes import SceneRecord, SceneStore
 from rooftrace.annotations.workspace import DATABASE, Workspace
-from rooftrace.engine.errors import RooftraceError
-from rooftrace.engine.files import replacing
 from rooftrace.engine.imagery.scene import sidecars_of
+from rooftrace.engine.runtime.errors import RooftraceError
+from rooftrace.engine.runtime.files import replacing
 
 BACKUP_FORMAT = 1
 _MANIFEST = "rooftrace-backup.json"
@@ -36,14 +36,14 @@ def back_up(
         ):
             live.backup(copy)
         database = Database(folder / DATABASE)
-        shelf, versions = SceneShelf(root, database), VersionShelf(root, database)
+        scene_store, versions = SceneStore(root, database), VersionStore(root, database)
         files = {f"models/{v.path.name}": v.path for v in versions.all() if v.added}
         notes += [f"The model {v.name} is damaged, so it is left out." for v in versions.damaged()]
-        for record in shelf.all():
+        for record in scene_store.all():
             if not all((root / path).is_file() for path in record.paths):
                 notes.append(f"The imagery of {record.name} is missing. Its labels are included.")
             elif with_linked or not Path(record.paths[0]).is_absolute():
-                files |= _take_imagery(shelf, root, record)
+                files |= _take_imagery(scene_store, root, record)
         with zipfile.ZipFile(scratch, "w", strict_timestamps=False) as archive:
             archive.writestr(_MANIFEST, json.dumps({"format": BACKUP_FORMAT}))
             archive.write(folder / DATABASE, DATABASE, zipfile.ZIP_DEFLATED)
@@ -53,7 +53,7 @@ def back_up(
     return notes
 
 
-def _take_imagery(shelf: SceneShelf, root: Path, record: SceneRecord) -> dict[str, Path]:
+def _take_imagery(scene_store: SceneStore, root: Path, record: SceneRecord) -> dict[str, Path]:
     """The scene's files by their names in the backup, which its record is changed to."""
     images = [root / path for path in record.paths]
     home = f"scenes/{record.id}/imagery"
@@ -64,7 +64,7 @@ def _take_imagery(shelf: SceneShelf, root: Path, record: SceneRecord) -> dict[st
         part = f"{folders.index(file.parent)}/" if len(folders) > 1 else ""
         return f"{home}/{part}{file.name}"
 
-    shelf.store(replace(record, paths=tuple(map(name_of, images))))
+    scene_store.store(replace(record, paths=tuple(map(name_of, images))))
     return {name_of(file): file for file in [*images, *sidecars_of(images)]}
 
 

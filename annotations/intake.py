@@ -6,12 +6,12 @@ from pathlib import Path
 
 import shapely
 
-from rooftrace.annotations.edit_log import Stamp
-from rooftrace.annotations.formats import osm
-from rooftrace.annotations.formats.layer import RawLabels
-from rooftrace.annotations.formats.registry import read_labels
-from rooftrace.annotations.importing import Coverage, Placed, place_labels, store_labels
-from rooftrace.annotations.scenes import SceneRecord
+from rooftrace.annotations.exchange.formats import osm
+from rooftrace.annotations.exchange.formats.layer import RawLabels
+from rooftrace.annotations.exchange.formats.registry import read_labels
+from rooftrace.annotations.exchange.importing import Coverage, Placed, place_labels, store_labels
+from rooftrace.annotations.store.edit_log import Stamp
+from rooftrace.annotations.store.scenes import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.engine.imagery.download import download
 from rooftrace.engine.imagery.practice import write_town

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import platformdirs
 
-from rooftrace.annotations.database import Database
-from rooftrace.annotations.formats.osm import Overpass
-from rooftrace.annotations.predictions import Predictions
-from rooftrace.annotations.retraining import Retraining
-from rooftrace.annotations.scenes import SceneShelf
-from rooftrace.annotations.versions import VersionShelf
-from rooftrace.engine.errors import RooftraceError
+from rooftrace.annotations.exchange.formats.osm import Overpass
+from rooftrace.annotations.models.predictions import Predictions
+from rooftrace.annotations.models.retraining import Retraining
+from rooftrace.annotations.models.versions import VersionStore
+from rooftrace.annotations.store.database import Database
+from rooftrace.annotations.store.scenes import SceneStore
+from rooftrace.engine.runtime.errors import RooftraceError
 
 WORKSPACE_VARIABLE = "ROOFTRACE_WORKSPACE"
 DATABASE = "workspace.db"
@@ -23,7 +23,7 @@ def workspace_root(given: Path | None = None) -> Path:
 
 
 class Workspace:
-    def __init__(self, root: Path | None = None, fence: list[Path] | None = None) -> None:
+    def __init__(self, root: Path | None = None, allowed_folders: list[Path] | None = None) -> None:
         self.root = workspace_root(root)
         try:
             self.root.mkdir(parents=True, exist_ok=True)
@@ -34,8 +34,8 @@ class Workspace:
         self.downloads = self.root / "downloads"
         self.overpass = Overpass(self.downloads)
         self.database = database = Database(self.root / DATABASE)
-        self.scenes = SceneShelf(self.root, database, fence)
-        self.versions = VersionShelf(self.root, database)
+        self.scenes = SceneStore(self.root, database, allowed_folders)
+        self.versions = VersionStore(self.root, database)
         self.predictions = Predictions(self.scenes, self.versions)
         self.retraining = Retraining(self.root / "runs", self.scenes, self.versions)
         if job := self.retraining.latest():

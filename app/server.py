@@ -8,18 +8,18 @@ import streamlit as st
 from starlette.middleware import Middleware
 from starlette.routing import BaseRoute, Mount, Route
 
-from rooftrace.app import login, warm_up
-from rooftrace.app.guard import Guard
-from rooftrace.app.routes import ROUTES, explain
-from rooftrace.app.served import workspace
-from rooftrace.engine.errors import RooftraceError
-from rooftrace.engine.memory import tune_memory
-from rooftrace.engine.web import SHARED_VARIABLE, is_shared
+from rooftrace.app.web import login, warm_up
+from rooftrace.app.web.guard import Guard
+from rooftrace.app.web.routes import ROUTES, explain
+from rooftrace.app.web.served import workspace
+from rooftrace.engine.runtime.errors import RooftraceError
+from rooftrace.engine.runtime.memory import tune_memory
+from rooftrace.engine.runtime.web import SHARED_VARIABLE, is_shared
 
 
 def _show_app() -> None:
     # Components register on import, which works only once Streamlit's runtime is up.
-    from rooftrace.app.shell import show_app
+    from rooftrace.app.ui.shell import show_app
 
     show_app()
 

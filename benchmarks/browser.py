@@ -17,12 +17,12 @@ import shapely
 from playwright.sync_api import Browser, Page
 
 from benchmarks.scenes import side_for, write_city
-from rooftrace.annotations.edit_log import Stamp
-from rooftrace.annotations.importing import Coverage, Placed, store_labels
+from rooftrace.annotations.exchange.importing import Coverage, Placed, store_labels
+from rooftrace.annotations.store.edit_log import Stamp
 from rooftrace.annotations.workspace import Workspace
-from rooftrace.engine.buildings import Buildings
 from rooftrace.engine.imagery.display import write_overview
 from rooftrace.engine.imagery.practice import write_town
+from rooftrace.engine.outlines.buildings import Buildings
 from tests.harness import EditorPage, Server, launch_browser, new_page, open_page
 
 # Reading a pixel back makes the browser finish painting the canvas.

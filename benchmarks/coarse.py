@@ -8,11 +8,11 @@
 import sys
 from pathlib import Path
 
-from rooftrace.annotations.predictions import load_detector
+from rooftrace.annotations.models.predictions import load_detector
 from rooftrace.app.api import find_model
-from rooftrace.engine.dataset import Sample, read_dataset
-from rooftrace.engine.detection.sweep import Sweep
+from rooftrace.engine.detection.sliding_window import SlidingWindow
 from rooftrace.engine.evaluation.scoring import by_place, figures
+from rooftrace.engine.imagery.dataset import Sample, read_dataset
 from rooftrace.engine.imagery.pixels import Picture, resize
 
 
@@ -20,7 +20,7 @@ def building_f1(samples: list[Sample], model: str, gsd: float) -> float:
     detector, findings = load_detector(find_model(model)), []
     for sample in samples:
         size = [round(length * sample.gsd / gsd) for length in (sample.width, sample.height)]
-        found = Sweep(detector, Picture(resize(sample.pixels(), *size), (gsd, gsd))).run()
+        found = SlidingWindow(detector, Picture(resize(sample.pixels(), *size), (gsd, gsd))).run()
         findings.append((sample, found.moved((sample.width / size[0], sample.height / size[1]))))
     return figures(by_place(findings), detector.model.config.threshold)["mean"]["building_f1"]
 

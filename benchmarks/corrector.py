@@ -16,23 +16,23 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from rooftrace.annotations.edit_log import Stamp
-from rooftrace.annotations.edits import Desk, Edit
-from rooftrace.annotations.labels import Item, outlines_of
-from rooftrace.annotations.scenes import SceneRecord
+from rooftrace.annotations.editing.edits import Edit, EditContext
+from rooftrace.annotations.store.edit_log import Stamp
+from rooftrace.annotations.store.labels import Item, outlines_of
+from rooftrace.annotations.store.scenes import SceneRecord
 from rooftrace.annotations.workspace import Workspace
-from rooftrace.engine.dataset import Sample, read_dataset
-from rooftrace.engine.errors import RooftraceError
 from rooftrace.engine.evaluation.matching import LEAST_AREA_M2, compare
-from rooftrace.engine.geometry import corners_of, quad_of, quads_of
+from rooftrace.engine.imagery.dataset import Sample, read_dataset
+from rooftrace.engine.outlines.geometry import corners_of, quad_of, quads_of
+from rooftrace.engine.runtime.errors import RooftraceError
 
 GOOD_IOU = 0.7
 HAND_METRES = 0.15
 
 
 class Corrector:
-    def __init__(self, desk: Desk, sample: Sample) -> None:
-        self.desk, self.rng, self.gestures = desk, np.random.default_rng(0), Counter()
+    def __init__(self, editing: EditContext, sample: Sample) -> None:
+        self.editing, self.rng, self.gestures = editing, np.random.default_rng(0), Counter()
         self.every_quad = np.array(
             [shapely.Polygon(quad_of(o, sample.frame)) for o in sample.outlines]
         )
@@ -46,7 +46,7 @@ class Corrector:
         for item in self.shown():
             if not self.is_right(item):
                 self.remove(item)
-        for cell in range(len(self.desk.grid)):
+        for cell in range(len(self.editing.grid)):
             self.do("finish", cell=cell)
 
     def remove(self, item: Item) -> None:
@@ -65,7 +65,7 @@ class Corrector:
                 self.do("reshape", 4, ids=[copy.id], rings=[[self.unsteady(corners_of(quad))]])
             return
         if iou < 0.5:
-            seen = quad & self.desk.scene.frame
+            seen = quad & self.editing.scene.frame
             self.do("fit", points=self.unsteady(shapely.get_coordinates(seen.centroid), 4))
             item, iou = self.best(quad)
         drags = self.corner_drags(item, quad) if item and iou < GOOD_IOU else []
@@ -102,15 +102,17 @@ class Corrector:
     def do(self, kind: str, gestures: int = 1, **details: object) -> list[Item]:
         self.gestures[kind] += gestures
         with suppress(RooftraceError):
-            return self.desk.apply(Edit(kind, **details), Stamp("simulation", "benchmark"))
+            return self.editing.apply(Edit(kind, **details), Stamp("simulation", "benchmark"))
         return []
 
     def unsteady(self, points: np.ndarray, factor: float = 1) -> np.ndarray:
-        return points + self.rng.normal(0, factor * HAND_METRES / self.desk.scene.gsd, points.shape)
+        return points + self.rng.normal(
+            0, factor * HAND_METRES / self.editing.scene.gsd, points.shape
+        )
 
     def shown(self) -> list[Item]:
-        labels = self.desk.log.labels()
-        return labels.buildings + self.desk.suggestions.open_in(labels, self.desk.scene.frame)
+        labels = self.editing.log.labels()
+        return labels.buildings + self.editing.suggestions.open_in(labels, self.editing.scene.frame)
 
     def best(self, quad: shapely.Polygon) -> tuple[Item | None, float]:
         items = self.shown()
@@ -119,15 +121,21 @@ class Corrector:
         return max(scored, key=lambda pair: pair[1], default=(None, 0.0))
 
     def iou(self, first: shapely.Geometry, second: shapely.Geometry) -> float:
-        frame = self.desk.scene.frame
+        frame = self.editing.scene.frame
         return (first & second & frame).area / (((first | second) & frame).area or 1)
 
 
-def queue_of(workspace: Workspace, record: SceneRecord, desk: Desk, sample: Sample) -> np.ndarray:
+def queue_of(
+    workspace: Workspace, record: SceneRecord, editing: EditContext, sample: Sample
+) -> np.ndarray:
     """(cells, 2): how much the models disagree in each cell, and TQR-Net's errors there."""
-    result = compare(desk.suggestions.found.outlines, sample.outlines, sample.frame, sample.gsd**2)
-    wrong = desk.grid.cells_of(np.concatenate([result.found[result.fp], result.truth[result.fn]]))
-    errors = np.bincount(wrong, minlength=len(desk.grid))
+    result = compare(
+        editing.suggestions.found.outlines, sample.outlines, sample.frame, sample.gsd**2
+    )
+    wrong = editing.grid.cells_of(
+        np.concatenate([result.found[result.fp], result.truth[result.fn]])
+    )
+    errors = np.bincount(wrong, minlength=len(editing.grid))
     return np.column_stack([workspace.predictions.disagreement(record), errors])
 
 
@@ -139,9 +147,9 @@ def run(dataset: Path, workspace: Workspace) -> None:
         record = workspace.scenes.update(replace(record, gsd=sample.gsd))
         for version in (tqr, unet):
             workspace.predictions.wait_for(record, version)
-        desk = workspace.predictions.desk(record, tqr)
-        queues[sample.place].append(queue_of(workspace, record, desk, sample))
-        corrector = Corrector(desk, sample)
+        editing = workspace.predictions.edit_context(record, tqr)
+        queues[sample.place].append(queue_of(workspace, record, editing, sample))
+        corrector = Corrector(editing, sample)
         corrector.correct()
         left = sum(corrector.best(quad)[1] < GOOD_IOU for quad in corrector.quads)
         for place in (sample.place, "all"):

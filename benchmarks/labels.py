@@ -13,12 +13,12 @@ import shapely
 from benchmarks.browser import timed
 from benchmarks.scenes import side_for, write_city
 from rooftrace.annotations import intake
-from rooftrace.annotations.exporting import layer_of_found
-from rooftrace.annotations.formats.registry import FORMATS, write_layer
+from rooftrace.annotations.exchange.exporting import layer_of_found
+from rooftrace.annotations.exchange.formats.registry import FORMATS, write_layer
 from rooftrace.annotations.workspace import Workspace
-from rooftrace.engine.buildings import Buildings
 from rooftrace.engine.evaluation.matching import compare
 from rooftrace.engine.imagery.scene import open_scene
+from rooftrace.engine.outlines.buildings import Buildings
 
 
 def run(folder: Path, scratch: Path) -> None:

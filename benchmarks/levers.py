@@ -16,16 +16,16 @@ import cv2
 import numpy as np
 import torch
 
-from rooftrace.engine.dataset import Sample, read_dataset, split_by_ground
 from rooftrace.engine.detection.detector import Detector
-from rooftrace.engine.detection.sweep import Sweep
+from rooftrace.engine.detection.sliding_window import SlidingWindow
 from rooftrace.engine.evaluation.scoring import best_threshold, by_place, figures
+from rooftrace.engine.imagery.dataset import Sample, read_dataset, split_by_ground
 from rooftrace.engine.imagery.pixels import Picture
-from rooftrace.engine.memory import tune_memory
 from rooftrace.engine.models.checkpoint import build_model
-from rooftrace.engine.models.config import PRESETS
+from rooftrace.engine.models.recipe import GENERAL, Recipe
+from rooftrace.engine.models.specs import PRESETS
+from rooftrace.engine.runtime.memory import tune_memory
 from rooftrace.engine.training.loop import Trainer
-from rooftrace.engine.training.recipe import GENERAL, Recipe
 from rooftrace.engine.training.run import VALIDATION_SHARE
 
 HELD_OUT = ("banepa", "kampala", "las-vegas", "nairobi", "zanzibar")
@@ -69,7 +69,9 @@ def magnified(times: float) -> Callable[[Sample], Picture]:
 def score(
     detector: Detector, samples: list[Sample], view: Callable[[Sample], Picture] = plain
 ) -> dict[str, float]:
-    matched = by_place([(sample, Sweep(detector, view(sample)).run()) for sample in samples])
+    matched = by_place(
+        [(sample, SlidingWindow(detector, view(sample)).run()) for sample in samples]
+    )
     return figures(matched, best_threshold(matched))["mean"]
 
 

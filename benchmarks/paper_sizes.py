@@ -6,19 +6,18 @@ python -m benchmarks.paper_sizes DATASET [DEVICE]
 import sys
 from pathlib import Path
 
-from rooftrace.engine.dataset import read_dataset
-from rooftrace.engine.device import choose_device
+from rooftrace.engine.imagery.dataset import read_dataset
 from rooftrace.engine.models.checkpoint import build_model
-from rooftrace.engine.models.config import PRESETS
+from rooftrace.engine.models.specs import PRESETS, SPECS
+from rooftrace.engine.runtime.device import choose_device
 from rooftrace.engine.training.loop import Trainer
-from rooftrace.engine.training.recipe import recipe_for
 
 if __name__ == "__main__":
     samples, device = read_dataset(Path(sys.argv[1])), choose_device(*sys.argv[2:])
     for name, config in PRESETS.items():
         if name not in ("tqr", "unet", "tqr-fast"):
             model = build_model(config).to(device)
-            trainer = Trainer(model, recipe_for(config.architecture, general=True), 1e-6)
+            trainer = Trainer(model, SPECS[config.architecture].recipe, 1e-6)
             trainer.run(samples, lambda progress: None)
             weights = sum(each.numel() for each in model.parameters())
             loss, seconds = trainer.progress.curve[0]["joint"], trainer.progress.seconds

@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 
 from rooftrace.app.api import find_model
-from rooftrace.engine.dataset import Sample, read_dataset, split_by_ground
 from rooftrace.engine.detection.detector import Detector
 from rooftrace.engine.evaluation.scoring import best_threshold, by_place, detect_samples, figures
+from rooftrace.engine.imagery.dataset import Sample, read_dataset, split_by_ground
 from rooftrace.engine.models.checkpoint import load_model
+from rooftrace.engine.models.recipe import FINE_TUNE, Recipe
 from rooftrace.engine.training.loop import Trainer, blend
-from rooftrace.engine.training.recipe import FINE_TUNE, Recipe
 
 RECIPES = {
     "default": {},

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from rooftrace.annotations.predictions import load_detector
-from rooftrace.engine.dataset import read_dataset, split_by_ground
+from rooftrace.annotations.models.predictions import load_detector
 from rooftrace.engine.detection.scale import estimate_gsd
-from rooftrace.engine.detection.sweep import Sweep
+from rooftrace.engine.detection.sliding_window import SlidingWindow
 from rooftrace.engine.evaluation.scoring import by_place, figures
+from rooftrace.engine.imagery.dataset import read_dataset, split_by_ground
 from rooftrace.engine.imagery.pixels import Picture, resize
 from rooftrace.engine.imagery.scene import open_scene
 from rooftrace.engine.models.catalogue import SHIPPED
@@ -28,7 +28,7 @@ def move_the_grid(path: Path) -> None:
         detector = load_detector(SHIPPED[name])
         least = detector.model.config.threshold
         counts = [
-            len(Sweep(detector, scene, side=side, least=least).run())
+            len(SlidingWindow(detector, scene, side=side, least=least).run())
             for side in (1280, 896, 640, 416)
         ]
         print(f"{name}: {counts} buildings, a spread of {np.ptp(counts) / counts[0]:.1%}")
@@ -49,7 +49,7 @@ def hide_the_scale(dataset: Path) -> None:
             estimate = estimate_gsd(detector, Picture(pixels))
             ratios.append(estimate / gsd)
             for findings, used in ((known, gsd), (guessed, estimate)):
-                found = Sweep(detector, Picture(pixels, (used, used))).run()
+                found = SlidingWindow(detector, Picture(pixels, (used, used))).run()
                 findings.append((sample, found.moved(sample.width / pixels.shape[1])))
         scores = [
             figures(by_place(each), detector.model.config.threshold)["mean"]["building_f1"]

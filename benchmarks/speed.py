@@ -17,18 +17,18 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from rooftrace.annotations.predictions import load_detector
+from rooftrace.annotations.models.predictions import load_detector
 from rooftrace.app import api
-from rooftrace.engine.dataset import Sample, read_dataset
 from rooftrace.engine.detection.detector import Detector
-from rooftrace.engine.detection.lanes import Lanes
+from rooftrace.engine.detection.threads import InferenceThreads
+from rooftrace.engine.imagery.dataset import Sample, read_dataset
 from rooftrace.engine.imagery.geotiff import create_geotiff
 from rooftrace.engine.imagery.practice import PLACE
-from rooftrace.engine.memory import tune_memory
 from rooftrace.engine.models.catalogue import SHIPPED
-from rooftrace.engine.models.config import PRESETS
+from rooftrace.engine.models.recipe import FINE_TUNE
+from rooftrace.engine.models.specs import PRESETS
+from rooftrace.engine.runtime.memory import tune_memory
 from rooftrace.engine.training.crops import CropSampler, prepare
-from rooftrace.engine.training.recipe import FINE_TUNE
 
 PEERS = Path(__file__).with_name("peers")
 # Five by five of SAHI's slices cover this side with none to spare.
@@ -72,7 +72,7 @@ def time_ours(name: str, path: Path, device: str) -> dict[str, float]:
         spans.append(time.perf_counter() - started)
         return found
 
-    detector.find, lanes = find, Lanes(detector.model.device, 2).width
+    detector.find, lanes = find, InferenceThreads(detector.model.device, 2).width
     for _ in range(5):
         spans.clear()
         started = time.perf_counter()

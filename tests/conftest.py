@@ -8,10 +8,10 @@ import pytest
 from hypothesis import settings
 from PIL import Image
 
-from rooftrace.annotations.formats.coco import coco_document
-from rooftrace.annotations.predictions import load_detector
+from rooftrace.annotations.exchange.formats.coco import coco_document
+from rooftrace.annotations.models.predictions import load_detector
 from rooftrace.annotations.workspace import Workspace
-from rooftrace.app import cli
+from rooftrace.app.cli.main import main
 from rooftrace.engine.imagery.practice import generate_town, write_town
 from rooftrace.engine.imagery.scene import open_scene
 from rooftrace.engine.models.catalogue import SHIPPED
@@ -66,7 +66,7 @@ def rooftrace(monkeypatch, capsys):
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["rooftrace", *map(str, arguments)])
         with pytest.raises(SystemExit) as stop:
-            cli.main()
+            main()
         out, err = capsys.readouterr()
         return SimpleNamespace(status=stop.value.code, out=out, err=err)
 

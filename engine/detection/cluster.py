@@ -11,16 +11,16 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from rooftrace.engine.buildings import Buildings
 from rooftrace.engine.detection.detector import Detector
-from rooftrace.engine.detection.sweep import Looks, Sweep
+from rooftrace.engine.detection.sliding_window import Looks, SlidingWindow
 from rooftrace.engine.detection.windows import WindowGrid
-from rooftrace.engine.device import choose_device
-from rooftrace.engine.errors import RooftraceError
 from rooftrace.engine.imagery.raster import Bands
 from rooftrace.engine.imagery.scene import Scene, open_scene
 from rooftrace.engine.models.base import BuildingModel
 from rooftrace.engine.models.checkpoint import load_model
+from rooftrace.engine.outlines.buildings import Buildings
+from rooftrace.engine.runtime.device import choose_device
+from rooftrace.engine.runtime.errors import RooftraceError
 
 _WINDOWS_IN_FLIGHT = 256
 _reading = threading.Lock()
@@ -52,8 +52,10 @@ class _SceneOnWorker:
     fingerprint: str
 
 
-def look_on_cluster(client: Any, sweep: Sweep, scene: Scene, weights: Path, device: str) -> Looks:
-    """For `Sweep.run`. Workers get the weights from here, and open the scene at the same path."""
+def look_on_cluster(
+    client: Any, sweep: SlidingWindow, scene: Scene, weights: Path, device: str
+) -> Looks:
+    """For `SlidingWindow.run`. Workers get the weights from here and open the scene by its path."""
     from distributed import KilledWorker, as_completed
 
     square = scene.pixel_size[0] == scene.pixel_size[1]
@@ -89,7 +91,7 @@ def _look(
         detector = _detector(weights, device, kind)
         grid = _grid(source, detector.model, side)
         pixels = grid.read_window(grid.windows[index])
-    return index, detector.look(pixels[None])[0].to_bytes()
+    return index, detector.predict(pixels[None])[0].to_bytes()
 
 
 @lru_cache(2)

@@ -6,11 +6,11 @@ import numpy as np
 import shapely
 import torch
 
-from rooftrace.engine.buildings import Buildings
 from rooftrace.engine.detection.fusing import fused
-from rooftrace.engine.device import send
-from rooftrace.engine.errors import RooftraceError
 from rooftrace.engine.models.base import BuildingModel, image_tensor
+from rooftrace.engine.outlines.buildings import Buildings
+from rooftrace.engine.runtime.device import send
+from rooftrace.engine.runtime.errors import RooftraceError
 
 _CUDA_BATCH = 8
 
@@ -21,7 +21,7 @@ class Detector:
         self.batch_size = _CUDA_BATCH if model.device.type == "cuda" else 1
 
     @torch.inference_mode()
-    def look(self, pixels: np.ndarray) -> list[Buildings]:
+    def predict(self, pixels: np.ndarray) -> list[Buildings]:
         """The buildings in each of (B, H, W, 3) uint8 windows. Empty windows cost nothing."""
         results = [Buildings.of()] * len(pixels)
         filled = np.flatnonzero([window.any() for window in pixels])

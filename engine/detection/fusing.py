@@ -10,8 +10,8 @@ from timm.models.convnext import ConvNeXtBlock
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from rooftrace.engine.device import low_precision
 from rooftrace.engine.models.layers import Encoder
+from rooftrace.engine.runtime.device import low_precision
 
 _ACTIVATIONS: dict[type, str] = {nn.ReLU: "relu", GELU: "gelu"}
 

@@ -27,6 +27,6 @@ def _merit(detector: Detector, picture: Pixels, gsd: float) -> float:
     view = np.minimum(np.ceil(size / step / GRID) * GRID, _VIEW).astype(int)
     (left, top), (right, bottom) = (size - view * step) / 2, (size + view * step) / 2
     pixels = read_padded(picture, (left, top, right, bottom), *view.tolist())
-    found = detector.look(pixels[None])[0].above(0.2)
+    found = detector.predict(pixels[None])[0].above(0.2)
     areas = shapely.area(found.outlines)
     return float((areas * found.scores**2).sum() / (areas.sum() + 0.01 * view.prod()))

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 import shapely
 
-from rooftrace.engine.buildings import Buildings
 from rooftrace.engine.detection.windows import Window
-from rooftrace.engine.geometry import (
+from rooftrace.engine.outlines.buildings import Buildings
+from rooftrace.engine.outlines.geometry import (
     linked_groups,
     nearby_pairs,
     polygonal,

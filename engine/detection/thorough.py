@@ -5,11 +5,11 @@ from itertools import product
 import numpy as np
 import shapely
 
-from rooftrace.engine.buildings import Buildings
 from rooftrace.engine.detection.detector import Detector
-from rooftrace.engine.geometry import convex_quads, quads_of, suppress
 from rooftrace.engine.models.base import LEAST_SCORE, MapModel
-from rooftrace.engine.pairing import pair_up
+from rooftrace.engine.outlines.buildings import Buildings
+from rooftrace.engine.outlines.geometry import convex_quads, quads_of, suppress
+from rooftrace.engine.outlines.pairing import pair_up
 
 #: Whether to swap the axes, and then the step along y and along x.
 _VIEWS = list(product((False, True), (1, -1), (1, -1)))

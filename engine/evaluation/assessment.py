@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 import shapely
 
-from rooftrace.engine.buildings import Buildings
-from rooftrace.engine.dataset import Sample
 from rooftrace.engine.detection.windows import resampled
-from rooftrace.engine.errors import RooftraceError
 from rooftrace.engine.evaluation.matching import Comparison, Tally, clip
 from rooftrace.engine.evaluation.ranking import Ranking
 from rooftrace.engine.evaluation.scoring import Findings, match_sample, pooled_figures
-from rooftrace.engine.geometry import wall_directions
+from rooftrace.engine.imagery.dataset import Sample
 from rooftrace.engine.models.config import PATCH, ModelConfig
-from rooftrace.engine.rasterise import fill
+from rooftrace.engine.models.specs import SPECS
+from rooftrace.engine.outlines.buildings import Buildings
+from rooftrace.engine.outlines.geometry import wall_directions
+from rooftrace.engine.outlines.rasterise import fill
+from rooftrace.engine.runtime.errors import RooftraceError
 
 #: The least share of a place under roofs that makes it of each type, unless the user says which.
 AREA_TYPES = {"urban": 0.3, "suburban": 0.1, "rural": 0.0}
@@ -86,7 +87,7 @@ class Assessment:
         km2 = sum(each.sample.complete.area * each.sample.gsd**2 for each in empty) / 1e6
         false = sum(each.comparison.buildings.fp for each in empty)
         figures["false_per_km2"] = false / km2 if km2 else None
-        if self.config.architecture == "pcm":
+        if SPECS[self.config.architecture].classifies_patches:
             patches = sum((patch_tally(each, self.config.gsd) for each in group), Tally())
             figures |= {f"patch_{k}": getattr(patches, k) for k in ("precision", "recall", "f1")}
         return figures

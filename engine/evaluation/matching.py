@@ -7,9 +7,9 @@ from functools import cached_property, partial
 import numpy as np
 import shapely
 
-from rooftrace.engine.buildings import Buildings
-from rooftrace.engine.geometry import overlaps, polygonal, prepared
-from rooftrace.engine.pairing import Links
+from rooftrace.engine.outlines.buildings import Buildings
+from rooftrace.engine.outlines.geometry import overlaps, polygonal, prepared
+from rooftrace.engine.outlines.pairing import Links
 
 #: Smaller shapes are optional: they cost nothing when unpaired and earn nothing when paired.
 LEAST_AREA_M2 = 8.0

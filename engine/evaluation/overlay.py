@@ -7,8 +7,8 @@ import numpy as np
 import shapely
 
 from rooftrace.engine.evaluation.matching import Comparison, Matcher, clip
-from rooftrace.engine.pairing import Links
-from rooftrace.engine.rasterise import fill, rgb, stroke
+from rooftrace.engine.outlines.pairing import Links
+from rooftrace.engine.outlines.rasterise import fill, rgb, stroke
 
 # One letter a shape, so that a whole scene's verdicts travel to the browser as a short string.
 HIDDEN, TP, FP, FN, PLAIN, DISPUTED = "-tfnod"

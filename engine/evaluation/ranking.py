@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from rooftrace.engine.buildings import Buildings
-from rooftrace.engine.dataset import Sample
 from rooftrace.engine.evaluation.matching import clip, mostly_within
-from rooftrace.engine.geometry import overlaps
-from rooftrace.engine.pairing import first_come
+from rooftrace.engine.imagery.dataset import Sample
+from rooftrace.engine.outlines.buildings import Buildings
+from rooftrace.engine.outlines.geometry import overlaps
+from rooftrace.engine.outlines.pairing import first_come
 
 IOUS = np.linspace(0.5, 0.95, 10)
 RECALLS = np.linspace(0, 1, 101)

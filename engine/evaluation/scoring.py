@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from rooftrace.engine.buildings import Buildings
-from rooftrace.engine.dataset import Sample
 from rooftrace.engine.detection.detector import Detector
-from rooftrace.engine.detection.sweep import Sweep
+from rooftrace.engine.detection.sliding_window import SlidingWindow
 from rooftrace.engine.evaluation.matching import Comparison, Matcher, Tally
+from rooftrace.engine.imagery.dataset import Sample
 from rooftrace.engine.imagery.pixels import Picture
+from rooftrace.engine.outlines.buildings import Buildings
 
 Findings = list[tuple[Sample, Buildings]]
 
@@ -24,7 +24,7 @@ def detect_samples(
     findings = []
     for sample in samples:
         picture = Picture(sample.pixels(), (sample.gsd, sample.gsd))
-        findings.append((sample, Sweep(detector, picture).run()))
+        findings.append((sample, SlidingWindow(detector, picture).run()))
         on_progress(len(findings) / len(samples))
     return findings
 

@@ -13,11 +13,11 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 from rasterio.enums import Resampling
 
-from rooftrace.engine.frames import TILE, WEB_MERCATOR, apply, tile_transform
 from rooftrace.engine.imagery.geotiff import blocks, create_geotiff
 from rooftrace.engine.imagery.pixels import Bounds, Pixels, read_padded
 from rooftrace.engine.imagery.raster import Raster, open_dataset
 from rooftrace.engine.imagery.scene import Scene
+from rooftrace.engine.outlines.frames import TILE, WEB_MERCATOR, apply, tile_transform
 
 _SHRINK = 4
 _FAST_WITHOUT_OVERVIEW_PIXELS = 30_000_000

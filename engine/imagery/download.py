@@ -18,17 +18,17 @@ from rasterio.errors import RasterioError
 from rasterio.windows import Window
 from urllib3.exceptions import HTTPError
 
-from rooftrace.engine import frames
-from rooftrace.engine.errors import RooftraceError
-from rooftrace.engine.files import write_atomically
-from rooftrace.engine.frames import TILE, Georeference
 from rooftrace.engine.imagery.geotiff import blocks, create_geotiff
 from rooftrace.engine.imagery.photo import flatten
 from rooftrace.engine.imagery.pixels import read_padded, resize
 from rooftrace.engine.imagery.raster import Raster, check_dataset, georeference_of, stretch_together
 from rooftrace.engine.imagery.remote import RemoteFile
 from rooftrace.engine.imagery.sources import Area, Source
-from rooftrace.engine.web import MOST_CONNECTIONS, TIMEOUT_SECONDS, web_session
+from rooftrace.engine.outlines import frames
+from rooftrace.engine.outlines.frames import TILE, Georeference
+from rooftrace.engine.runtime.errors import RooftraceError
+from rooftrace.engine.runtime.files import write_atomically
+from rooftrace.engine.runtime.web import MOST_CONNECTIONS, TIMEOUT_SECONDS, web_session
 
 MOST_TILES = 20_000
 _COARSEST_WANTED_GSD, _COARSEST_USEFUL_GSD = 0.31, 1.3

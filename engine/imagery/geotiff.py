@@ -9,8 +9,8 @@ import rasterio
 from rasterio.io import DatasetWriter
 from rasterio.windows import Window
 
-from rooftrace.engine.files import replacing
-from rooftrace.engine.frames import Georeference
+from rooftrace.engine.outlines.frames import Georeference
+from rooftrace.engine.runtime.files import replacing
 
 
 @contextmanager

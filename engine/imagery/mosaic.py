@@ -7,9 +7,9 @@ import numpy as np
 from affine import Affine
 from pyproj import CRS
 
-from rooftrace.engine.errors import RooftraceError
-from rooftrace.engine.frames import Georeference, apply
 from rooftrace.engine.imagery.pixels import Bounds, Pixels, read_padded
+from rooftrace.engine.outlines.frames import Georeference, apply
+from rooftrace.engine.runtime.errors import RooftraceError
 
 MOST_PARTS = 200
 

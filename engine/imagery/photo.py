@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from rooftrace.engine.errors import RooftraceError
+from rooftrace.engine.runtime.errors import RooftraceError
 
 MOST_PIXELS = 175_000_000
 

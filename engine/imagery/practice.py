@@ -8,9 +8,9 @@ import shapely
 from affine import Affine
 from shapely import affinity
 
-from rooftrace.engine.frames import Georeference
 from rooftrace.engine.imagery.geotiff import create_geotiff
-from rooftrace.engine.rasterise import fill, stroke
+from rooftrace.engine.outlines.frames import Georeference
+from rooftrace.engine.outlines.rasterise import fill, stroke
 
 GSD = 0.3
 #: Open ocean, so that nobody takes it for a real place.

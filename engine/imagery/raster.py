@@ -16,9 +16,9 @@ from rasterio.io import DatasetReader
 from rasterio.transform import from_gcps
 from rasterio.windows import Window
 
-from rooftrace.engine.errors import RooftraceError
-from rooftrace.engine.frames import Georeference
 from rooftrace.engine.imagery.pixels import Bounds, resample
+from rooftrace.engine.outlines.frames import Georeference
+from rooftrace.engine.runtime.errors import RooftraceError
 
 # Formats that hold their own pixels. Others, VRT first, can point at any file or address.
 _DRIVERS = ["GTiff", "JP2OpenJPEG", "PNG", "JPEG", "WEBP"]

@@ -6,8 +6,8 @@ from typing import Any
 
 from urllib3.exceptions import HTTPError
 
-from rooftrace.engine.errors import RooftraceError
-from rooftrace.engine.web import TIMEOUT_SECONDS, web_session
+from rooftrace.engine.runtime.errors import RooftraceError
+from rooftrace.engine.runtime.web import TIMEOUT_SECONDS, web_session
 
 _BLOCK_BYTES, _BLOCKS_KEPT = 2**18, 128
 

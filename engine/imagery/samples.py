@@ -8,8 +8,8 @@ from typing import Any
 
 import pooch
 
-from rooftrace.engine.errors import RooftraceError
-from rooftrace.engine.web import TIMEOUT_SECONDS, web_session
+from rooftrace.engine.runtime.errors import RooftraceError
+from rooftrace.engine.runtime.web import TIMEOUT_SECONDS, web_session
 
 
 @dataclass(frozen=True)

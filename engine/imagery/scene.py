@@ -12,9 +12,6 @@ import shapely
 from pyproj import CRS
 from pyproj.exceptions import ProjError
 
-from rooftrace.engine.errors import RooftraceError
-from rooftrace.engine.frames import Georeference
-from rooftrace.engine.geometry import linked_groups, overlaps
 from rooftrace.engine.imagery import mosaic, photo
 from rooftrace.engine.imagery.pixels import Bounds, Picture, Pixels
 from rooftrace.engine.imagery.raster import (
@@ -25,6 +22,9 @@ from rooftrace.engine.imagery.raster import (
     open_dataset,
     stretch_together,
 )
+from rooftrace.engine.outlines.frames import Georeference
+from rooftrace.engine.outlines.geometry import linked_groups, overlaps
+from rooftrace.engine.runtime.errors import RooftraceError
 
 IMAGE_SUFFIXES = (".tif", ".tiff", ".jp2", ".png", ".jpg", ".jpeg", ".webp")
 #: Files beside an image that say where it lies.

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 import shapely
 
-from rooftrace.engine.errors import RooftraceError
-from rooftrace.engine.web import TIMEOUT_SECONDS, services, web_session
+from rooftrace.engine.runtime.errors import RooftraceError
+from rooftrace.engine.runtime.web import TIMEOUT_SECONDS, services, web_session
 
 #: West, south, east, north in degrees.
 Area = tuple[float, float, float, float]

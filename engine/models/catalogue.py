@@ -9,14 +9,16 @@ from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
-from rooftrace.engine.errors import RooftraceError
-from rooftrace.engine.models.config import TITLES, ModelConfig
+from rooftrace.engine.models.config import ModelConfig
+from rooftrace.engine.models.specs import SPECS
+from rooftrace.engine.runtime.errors import RooftraceError
 
 CHECKPOINT_FORMAT = 1
 METADATA_KEY = "rooftrace"
 SHIPPED = {
     name: Path(__file__).parents[1] / "weights" / f"{name}.safetensors"
-    for name in ("tqr", "unet", "tqr-fast", "pcm")
+    for name, spec in SPECS.items()
+    if spec.shipped
 }
 
 
@@ -46,7 +48,7 @@ def _read_card(path: Path, modified: int) -> Card:
             raise RooftraceError(f"{path.name} comes from a newer Rooftrace. Upgrade to use it.")
         config = ModelConfig(**card["config"])
         scaled = 0.01 <= config.gsd <= 5 and 1 <= config.detail <= 2
-        if config.architecture not in TITLES or not (
+        if config.architecture not in SPECS or not (
             scaled and 0 <= config.threshold <= 1 and 2 <= config.width <= 512
         ):
             raise ValueError(config)

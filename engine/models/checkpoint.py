@@ -1,7 +1,7 @@
 """Models as safetensors files that carry their own configuration. Nothing is ever unpickled."""
 
 import json
-from collections.abc import Callable
+import pkgutil
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,48 +10,31 @@ import timm
 import torch
 from safetensors.torch import load_file, save
 
-from rooftrace.engine.errors import RooftraceError
-from rooftrace.engine.files import write_atomically
 from rooftrace.engine.models.base import BuildingModel
 from rooftrace.engine.models.catalogue import CHECKPOINT_FORMAT, METADATA_KEY, read_card
 from rooftrace.engine.models.config import ModelConfig
-from rooftrace.engine.models.mask_rcnn import MaskRcnn
-from rooftrace.engine.models.pcm import Pcm
-from rooftrace.engine.models.rcnn import FasterRcnn
-from rooftrace.engine.models.tqr import FastTqrNet, TqrNet
-from rooftrace.engine.models.tqr_paper import PaperTqrNet
-from rooftrace.engine.models.unet import UNet
-from rooftrace.engine.models.unet_paper import PaperUNet
-
-ARCHITECTURES: dict[str, Callable[[ModelConfig, bool], BuildingModel]] = {
-    "tqr": TqrNet,
-    "unet": UNet,
-    "tqr-fast": FastTqrNet,
-    "pcm": Pcm,
-    "tqr-paper": PaperTqrNet,
-    "unet-paper": PaperUNet,
-    "mask-rcnn": MaskRcnn,
-    "faster-rcnn": FasterRcnn,
-}
-_WITHOUT_BACKBONE = ("pcm", "unet-paper")
+from rooftrace.engine.models.specs import SPECS
+from rooftrace.engine.runtime.errors import RooftraceError
+from rooftrace.engine.runtime.files import write_atomically
 
 
 def build_model(config: ModelConfig, pretrained: bool = False) -> BuildingModel:
     """A new network. `pretrained` downloads its backbone's ImageNet weights."""
-    if config.architecture in _WITHOUT_BACKBONE:
+    spec = SPECS[config.architecture]
+    if not spec.config.backbone:
         if config.backbone:
             raise RooftraceError(f"{config.architecture} has no backbone. Set its width instead.")
     # A name with a source prefix would make timm fetch or read whatever a checkpoint asks for.
     elif ":" in config.backbone or not timm.is_model(config.backbone):
         raise RooftraceError(f"timm has no backbone '{config.backbone}'. Use one of its names.")
     try:
-        model = ARCHITECTURES[config.architecture](config, pretrained)
+        model = pkgutil.resolve_name(f"{__package__}.{spec.network}")(config, pretrained)
     except OSError as error:
         raise RooftraceError(
             f"The ImageNet weights of {config.backbone} could not be downloaded. "
             "Check the network, or fine-tune a trained model."
         ) from error
-    return model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return model.to(memory_format=torch.channels_last)
 
 
 def save_model(model: BuildingModel, path: Path, history: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""What a checkpoint must say for its network to be rebuilt, and the networks known by name."""
+"""What a checkpoint must say for its network to be rebuilt."""
 
 from dataclasses import dataclass
 
@@ -25,31 +25,3 @@ class ModelConfig:
     def gsd_for(self, imagery_gsd: float) -> float:
         """The metres per pixel at which the network sees such imagery."""
         return min(max(imagery_gsd, self.gsd / self.detail), self.gsd)
-
-
-TITLES = {
-    "tqr": "TQR-Net",
-    "unet": "U-net",
-    "tqr-fast": "Fast TQR-Net",
-    "pcm": "PCM",
-    "tqr-paper": "Published TQR-Net",
-    "unet-paper": "Published U-net",
-    "mask-rcnn": "Mask R-CNN",
-    "faster-rcnn": "Faster R-CNN",
-}
-
-_PAPER_BACKBONES = {"r101": "resnet101.tv_in1k", "x101": "resnext101_32x8d.tv_in1k"}
-_REGION_MODELS = {"tqr": "tqr-paper", "mask-rcnn": "mask-rcnn", "faster-rcnn": "faster-rcnn"}
-
-#: What `train --fresh` can build.
-PRESETS = {
-    **{name: ModelConfig(name, detail=1.2) for name in ("tqr", "unet")},
-    "tqr-fast": ModelConfig("tqr-fast"),
-    "pcm": ModelConfig("pcm", "", 6),
-    "unet-paper": ModelConfig("unet-paper", ""),
-    **{
-        f"{name}-{size}": ModelConfig(architecture, backbone, 256)
-        for name, architecture in _REGION_MODELS.items()
-        for size, backbone in _PAPER_BACKBONES.items()
-    },
-}

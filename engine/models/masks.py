@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from rooftrace.engine.buildings import Buildings
-from rooftrace.engine.rasterise import trace
+from rooftrace.engine.outlines.buildings import Buildings
+from rooftrace.engine.outlines.rasterise import trace
 
 _LEAST_INTERIOR = 0.6
 _LEAST_SEED_PIXELS = 8

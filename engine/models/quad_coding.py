@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from rooftrace.engine.geometry import MOST_SHARED, survivors
+from rooftrace.engine.outlines.geometry import MOST_SHARED, greedy_suppression
 
 
 def bounding_boxes(quads: Tensor) -> Tensor:
@@ -80,7 +80,7 @@ def suppress_quads(quads: Tensor, scores: Tensor) -> Tensor:
     pairs = _touching_boxes(bounding_boxes(quads))
     smaller, larger = torch.where(areas[pairs[0]] < areas[pairs[1]], pairs, pairs.flip(0))
     clash = share_inside(quads[smaller], quads[larger], 6) > MOST_SHARED
-    return survivors(order, *pairs[:, clash].aminmax(dim=0))
+    return greedy_suppression(order, *pairs[:, clash].aminmax(dim=0))
 
 
 def _touching_boxes(boxes: Tensor) -> Tensor:

@@ -13,14 +13,15 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.ops import box_iou, generalized_box_iou_loss
 
-from rooftrace.engine.buildings import Buildings
-from rooftrace.engine.device import mixed_precision
-from rooftrace.engine.geometry import convex_quads
 from rooftrace.engine.models import proposals
 from rooftrace.engine.models import quad_coding as coding
-from rooftrace.engine.models.base import LEAST_SCORE, Batch, BuildingModel, map_loss
+from rooftrace.engine.models.base import LEAST_SCORE, BuildingModel
+from rooftrace.engine.models.batch import Batch, map_loss
 from rooftrace.engine.models.config import ModelConfig
 from rooftrace.engine.models.layers import Encoder, conv_block, unfold
+from rooftrace.engine.outlines.buildings import Buildings
+from rooftrace.engine.outlines.geometry import convex_quads
+from rooftrace.engine.runtime.device import mixed_precision
 
 # The trunk's channels: proposals, region features, and U-net's two maps as a side task.
 _PROPOSALS, _FEATURES, _MAPS = slice(0, 5), slice(5, 37), slice(37, 69)

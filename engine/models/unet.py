@@ -5,11 +5,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from rooftrace.engine.buildings import Buildings
-from rooftrace.engine.models.base import Batch, MapModel, map_loss
+from rooftrace.engine.models.base import MapModel
+from rooftrace.engine.models.batch import Batch, map_loss
 from rooftrace.engine.models.config import ModelConfig
 from rooftrace.engine.models.layers import Encoder, conv_block
 from rooftrace.engine.models.masks import split_mask
+from rooftrace.engine.outlines.buildings import Buildings
 
 
 class UNetTrunk(nn.Module):

@@ -9,15 +9,16 @@ import numpy as np
 import shapely
 import torch
 
-from rooftrace.engine import geometry, rasterise
-from rooftrace.engine.dataset import Sample, count_buildings
-from rooftrace.engine.errors import RooftraceError
+from rooftrace.engine.imagery.dataset import Sample, count_buildings
 from rooftrace.engine.imagery.pixels import resize
-from rooftrace.engine.models.base import Batch, image_tensor
+from rooftrace.engine.models.base import image_tensor
+from rooftrace.engine.models.batch import Batch
 from rooftrace.engine.models.config import ModelConfig
+from rooftrace.engine.models.recipe import Recipe
+from rooftrace.engine.outlines import geometry, rasterise
+from rooftrace.engine.runtime.errors import RooftraceError
 from rooftrace.engine.training.augment import degrade
 from rooftrace.engine.training.pasting import Crop, paste
-from rooftrace.engine.training.recipe import Recipe
 
 _LEAST_PIECE_PIXELS = 20
 _PICTURES_IN_MEMORY = 1500

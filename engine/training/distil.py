@@ -10,18 +10,18 @@ from rooftrace.engine.models.checkpoint import build_model
 _WEIGHT = 3.0
 
 
-def pupil_of(teacher: BuildingModel) -> BuildingModel:
+def student_of(teacher: BuildingModel) -> BuildingModel:
     """A fast TQR-Net that starts as `teacher` would be on imagery of half the resolution."""
-    pupil = build_model(replace(teacher.config, architecture="tqr-fast", detail=1.0))
+    student = build_model(replace(teacher.config, architecture="tqr-fast", detail=1.0))
     inherited = teacher.state_dict()
-    for name, own in pupil.state_dict().items():
+    for name, own in student.state_dict().items():
         weights = inherited[name]
         if name.startswith("trunk.outputs."):
             weights = weights.repeat(4, *[1] * (weights.ndim - 1))
         elif weights.shape != own.shape:
             weights = weights.repeat(1, 4, 1, 1) / 4  # The first layer, which takes 2 × 2 pixels.
         own.copy_(weights)
-    return pupil
+    return student
 
 
 def imitation_loss(output: Tensor, wanted: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
-from rooftrace.engine.files import write_atomically
+from rooftrace.engine.runtime.files import write_atomically
 
 _SECONDS_TO_START = 30
 

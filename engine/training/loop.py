@@ -16,15 +16,16 @@ from timm.layers import DropPath
 from timm.optim import Muon
 from torch import Tensor, nn
 
-from rooftrace.engine.dataset import Sample
 from rooftrace.engine.detection.fusing import fused
-from rooftrace.engine.device import low_precision, mixed_precision
-from rooftrace.engine.errors import RooftraceError
-from rooftrace.engine.files import write_atomically
-from rooftrace.engine.models.base import Batch, BuildingModel
+from rooftrace.engine.imagery.dataset import Sample
+from rooftrace.engine.models.base import BuildingModel
+from rooftrace.engine.models.batch import Batch
+from rooftrace.engine.models.recipe import Recipe
+from rooftrace.engine.runtime.device import low_precision, mixed_precision
+from rooftrace.engine.runtime.errors import RooftraceError
+from rooftrace.engine.runtime.files import write_atomically
 from rooftrace.engine.training.crops import CropSampler
 from rooftrace.engine.training.distil import imitation_loss
-from rooftrace.engine.training.recipe import Recipe
 
 _SAVE_EVERY_SECONDS = 60
 _CURVE_POINTS = 100

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import shapely
 
-from rooftrace.engine import rasterise
+from rooftrace.engine.outlines import rasterise
 
 # Wide enough for a roof's eaves and the start of its shadow.
 _RIM_KERNEL = np.ones((9, 9), np.uint8)

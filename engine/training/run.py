@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from rooftrace.engine.dataset import Sample, count_buildings, split_by_ground
 from rooftrace.engine.detection.detector import Detector
 from rooftrace.engine.evaluation.matching import mostly_within
 from rooftrace.engine.evaluation.scoring import best_threshold, by_place, detect_samples, figures
+from rooftrace.engine.imagery.dataset import Sample, count_buildings, split_by_ground
 from rooftrace.engine.models.base import BuildingModel
+from rooftrace.engine.models.recipe import Recipe
 from rooftrace.engine.training.loop import Progress, Trainer, blend
-from rooftrace.engine.training.recipe import Recipe
 
 VALIDATION_SHARE = 0.1
 # With fewer buildings, a tenth of them is too few to choose by and too many to do without.

@@ -9,8 +9,9 @@ import traceback
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from rooftrace.engine.errors import RooftraceError
-from rooftrace.engine.memory import tune_memory
+from rooftrace.engine.models.specs import SPECS
+from rooftrace.engine.runtime.errors import RooftraceError
+from rooftrace.engine.runtime.memory import tune_memory
 from rooftrace.engine.training.job import Job, Status
 
 _REPORT_EVERY_SECONDS = 0.5
@@ -48,14 +49,13 @@ def _cause(error: Exception) -> str:
 
 def _retrain(job: Job) -> Status:
     # Imported here so that the lock is held during the seconds that PyTorch takes to load.
-    from rooftrace.engine.dataset import read_dataset
     from rooftrace.engine.detection.detector import Detector
-    from rooftrace.engine.device import choose_device
     from rooftrace.engine.evaluation.check import judge
     from rooftrace.engine.evaluation.scoring import detect_samples, match_sample
+    from rooftrace.engine.imagery.dataset import read_dataset
     from rooftrace.engine.models.checkpoint import load_model, save_model
+    from rooftrace.engine.runtime.device import choose_device
     from rooftrace.engine.training.loop import Progress
-    from rooftrace.engine.training.recipe import recipe_for
     from rooftrace.engine.training.run import train_model
 
     request, status, reported_at = job.request, Status("starting"), 0.0
@@ -76,7 +76,7 @@ def _retrain(job: Job) -> Status:
     device = choose_device(request.device)
     samples = read_dataset(job.training_data)
     start = load_model(job.parent, device)
-    recipe = recipe_for(start.config.architecture, general=False)
+    recipe = SPECS[start.config.architecture].fine_tuning
     child, history = train_model(start, samples, recipe, request.minutes, on_progress)
     job.report(replace(status, state="checking"))
     held_out = read_dataset(job.check_data) if job.check_data.exists() else []

@@ -1,0 +1,1 @@
+"""Edit operations: every rule of editing, once."""

@@ -1,0 +1,62 @@
+"""A scene as a grid of cells, each open or done."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import shapely
+
+from rooftrace.annotations.store.labels import Labels, Status, outlines_of
+from rooftrace.engine.imagery.pixels import Bounds, Imagery
+from rooftrace.engine.outlines.geometry import prepared
+
+CELL_METRES = 50
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cells are numbered row by row. `xs` and `ys` are their edges, in scene pixels."""
+
+    xs: np.ndarray
+    ys: np.ndarray
+
+    @classmethod
+    def over(cls, imagery: Imagery) -> "Grid":
+        xs, ys = (
+            np.linspace(0, length, max(round(length * size / CELL_METRES), 1) + 1).round()
+            for length, size in zip(
+                (imagery.width, imagery.height), imagery.pixel_size, strict=True
+            )
+        )
+        return cls(xs, ys)
+
+    @cached_property
+    def columns(self) -> int:
+        return len(self.xs) - 1
+
+    def __len__(self) -> int:
+        return self.columns * (len(self.ys) - 1)
+
+    def bounds(self, cell: int) -> Bounds:
+        row, column = divmod(cell, self.columns)
+        (left, right), (top, bottom) = self.xs[column : column + 2], self.ys[row : row + 2]
+        return float(left), float(top), float(right), float(bottom)
+
+    def area(self, cell: int) -> shapely.Polygon:
+        return shapely.box(*self.bounds(cell))
+
+    def cells_at(self, points: np.ndarray) -> np.ndarray:
+        columns = np.searchsorted(self.xs[1:-1], points[:, 0], side="right")
+        return np.searchsorted(self.ys[1:-1], points[:, 1], side="right") * self.columns + columns
+
+    def cells_of(self, outlines: np.ndarray) -> np.ndarray:
+        return self.cells_at(shapely.get_coordinates(shapely.centroid(outlines)))
+
+    def done(self, labels: Labels) -> list[int]:
+        """By area, so that work stays done when a change of resolution moves the grid."""
+        candidates = np.unique(self.cells_of(outlines_of(labels.having(Status.DONE))))
+        rows, columns = np.divmod(candidates, self.columns)
+        areas = shapely.box(
+            self.xs[columns], self.ys[rows], self.xs[columns + 1], self.ys[rows + 1]
+        )
+        return candidates[shapely.covers(prepared(labels.done), areas)].tolist()

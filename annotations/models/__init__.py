@@ -1,0 +1,1 @@
+"""Model versions, their cached predictions, and retraining."""

@@ -1,0 +1,134 @@
+"""A frozen copy of the workspace's truth, as COCO folders for training and for the check.
+
+One square in five of a fixed lattice on the ground is held out. The lattice depends on no scene,
+run or label, so no model trained in a workspace has ever seen those squares.
+"""
+
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from rooftrace.annotations.exchange.formats.coco import coco_document
+from rooftrace.annotations.store.labels import Labels, Status, outlines_of
+from rooftrace.engine.evaluation.matching import clip, mostly_within
+from rooftrace.engine.imagery.dataset import ANNOTATIONS
+from rooftrace.engine.imagery.display import encode_png
+from rooftrace.engine.imagery.pixels import Bounds
+from rooftrace.engine.imagery.scene import Scene
+from rooftrace.engine.models.specs import DEFAULT_MODEL, PRESETS
+from rooftrace.engine.outlines.frames import Lattice
+from rooftrace.engine.outlines.geometry import polygonal
+
+HELD_OUT_SHARE = 1 / 5
+_SQUARE_METRES = 45
+_SQUARE_PIXELS = 160
+_PIECE_PIXELS = 640
+_MOST_PIECES, _MOST_CHECKED_PIECES = 240, 40
+
+
+def held_out_ground(scene: Scene, area: shapely.Polygon) -> shapely.Geometry:
+    """The held-out squares that touch `area`, in scene pixels."""
+    lattice = Lattice(scene.georeference, area.centroid.coords[0], _SQUARE_METRES, _SQUARE_PIXELS)
+    left, top, right, bottom = shapely.transform(area, lattice.from_pixels).bounds
+    squares = [
+        shapely.box(column, row, column + 1, row + 1)
+        for column in range(math.floor(left), math.ceil(right))
+        for row in range(math.floor(top), math.ceil(bottom))
+        if (column + 2 * row) % 5 == 4
+    ]
+    return shapely.transform(shapely.MultiPolygon(squares), lattice.to_pixels)
+
+
+@dataclass(frozen=True)
+class _Piece:
+    bounds: Bounds
+    outlines: np.ndarray
+    complete: shapely.Geometry
+
+
+def write_snapshot(scene: Scene, labels: Labels, gsd: float, training: Path, check: Path) -> int:
+    """Write both folders at `gsd`, and return how many buildings there are to train on."""
+    rejected = shapely.STRtree(outlines_of(labels.having(Status.REJECTED)))
+    to_train: list[_Piece] = []
+    to_check: list[_Piece] = []
+    for area in _areas_with_truth(scene, labels, gsd):
+        held_out = held_out_ground(scene, area)
+        outlines = labels.outlines[labels.index.query(area)]
+        unseen = mostly_within(outlines, held_out)
+        complete = _common(labels.complete, area)
+        known = shapely.union_all([complete, *rejected.geometries[rejected.query(area)]])
+        known = _common(known, area) - shapely.union_all([held_out, *outlines[unseen]])
+        to_train.append(_Piece(area.bounds, outlines[~unseen], known))
+        if (complete & held_out).area > 0 and len(to_check) < _MOST_CHECKED_PIECES:
+            # With every outline, so that a shape on a neighbouring roof is not called false.
+            to_check.append(_Piece(area.bounds, outlines, complete & held_out))
+    _write(scene, to_check, gsd, check)
+    return _write(scene, to_train, gsd, training)
+
+
+def write_truth(scene: Scene, labels: Labels, folder: Path, held_out: bool) -> bool:
+    """Write the fully labelled ground, or only its held-out part, and say if there is any."""
+    pieces, gsd = [], PRESETS[DEFAULT_MODEL].gsd_for(max(scene.pixel_size))
+    for area in _areas_with_truth(scene, labels, gsd):
+        complete = _common(labels.complete, area)
+        if (judged := complete & held_out_ground(scene, area) if held_out else complete).area > 0:
+            pieces.append(_Piece(area.bounds, labels.outlines[labels.index.query(area)], judged))
+    _write(scene, pieces, gsd, folder)
+    return bool(pieces)
+
+
+def _common(first: shapely.Geometry, second: shapely.Geometry) -> shapely.Geometry:
+    """Their shared area, without the lines where they only touch."""
+    return polygonal(np.array([first & second]))[0]
+
+
+def _areas_with_truth(scene: Scene, labels: Labels, gsd: float) -> np.ndarray:
+    """Pieces of the scene to copy. Past the limit, people's own work goes before imports."""
+    xs, ys = (
+        np.linspace(0, length, math.ceil(length * size / gsd / _PIECE_PIXELS) + 1).round()
+        for length, size in zip((scene.width, scene.height), scene.pixel_size, strict=True)
+    )
+    areas = shapely.box(xs[:-1], ys[:-1, None], xs[1:], ys[1:, None]).ravel()
+    index = shapely.STRtree(areas)
+
+    def touched_by(*statuses: Status) -> np.ndarray:
+        touched = index.query(outlines_of(labels.having(*statuses)))[1]
+        return np.random.default_rng(0).permutation(np.unique(touched))
+
+    own = touched_by(Status.DONE, Status.DRAWN, Status.ACCEPTED, Status.REJECTED)
+    order = dict.fromkeys([*own, *touched_by(Status.IMPORTED), *touched_by(Status.COVERED)])
+    return areas[list(order)[:_MOST_PIECES]]
+
+
+def _write(scene: Scene, pieces: list[_Piece], gsd: float, folder: Path) -> int:
+    images: list[tuple[dict[str, Any], np.ndarray]] = []
+    for piece in pieces:
+        outlines = clip(piece.outlines, shapely.box(*piece.bounds))
+        outlines = outlines[shapely.area(outlines) > 0]
+        if not len(outlines) and piece.complete.area == 0:
+            continue
+        start, end = np.reshape(piece.bounds, (2, 2))
+        size = np.maximum(np.round((end - start) * scene.pixel_size / gsd), 1)
+        shapes = shapely.transform([piece.complete, *outlines], (-start).__add__)
+        shapes = shapely.transform(shapes, (size / (end - start)).__mul__)
+        width, height = size.astype(int).tolist()
+        name = f"{len(images)}.png"
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(encode_png(scene.read(piece.bounds, width, height)))
+        complete = polygonal(shapes[:1])[0].wkt
+        image = {
+            "file_name": name,
+            "width": width,
+            "height": height,
+            "gsd": gsd,
+            "complete": complete,
+        }
+        images.append((image, shapes[1:]))
+    if images:
+        (folder / ANNOTATIONS).write_text(json.dumps(coco_document(images)))
+    return sum(len(outlines) for _, outlines in images)

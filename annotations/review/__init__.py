@@ -1,0 +1,1 @@
+"""Which ground to look at next."""

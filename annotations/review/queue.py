@@ -1,0 +1,27 @@
+"""The review queue: cells in the order of the models' disagreement."""
+
+import numpy as np
+
+from rooftrace.annotations.editing.cells import Grid
+from rooftrace.engine.outlines.pairing import pair_up
+
+
+def disagreement(grid: Grid, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """For each cell, how much two models' outlines differ: 1 - IoU, summed over its shapes."""
+    pairs, ious = pair_up(first, second)
+    doubts = np.ones(len(first)), np.ones(len(second))
+    for doubt, paired in zip(doubts, pairs.T, strict=True):
+        doubt[paired] = 1 - ious
+    cells = grid.cells_of(np.concatenate([first, second]))
+    return np.bincount(cells, np.concatenate(doubts), len(grid))
+
+
+def rank_cells(doubts: np.ndarray) -> list[int]:
+    return np.argsort(-doubts, kind="stable").tolist()
+
+
+def next_cell(ranking: list[int], done: list[int], after: int | None = None) -> int | None:
+    """The first open cell in `ranking` past `after`, going round at the end."""
+    start = 0 if after is None else ranking.index(after) + 1
+    closed = set(done)
+    return next((cell for cell in ranking[start:] + ranking[:start] if cell not in closed), None)

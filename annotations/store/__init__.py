@@ -1,0 +1,1 @@
+"""What a workspace stores: its database, scenes, labels and their log."""

@@ -1,0 +1,80 @@
+"""Finding the buildings in imagery."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import platformdirs
+
+from rooftrace.annotations.exchange.exporting import layer_of_found, squared_up
+from rooftrace.annotations.exchange.formats.registry import write_layer
+from rooftrace.annotations.models.predictions import load_detector
+from rooftrace.app.api.lookup import PathIn, find_model
+from rooftrace.engine.imagery.raster import Bands
+from rooftrace.engine.imagery.scene import Scene, open_scene
+from rooftrace.engine.models.catalogue import SHIPPED, weights_key
+from rooftrace.engine.models.specs import DEFAULT_MODEL, OUTLINE_MODEL
+from rooftrace.engine.outlines.buildings import Buildings
+
+
+@dataclass(frozen=True)
+class Detection:
+    scene: Scene
+    #: In the scene's pixels.
+    buildings: Buildings
+    #: Whether the scene's resolution, `scene.gsd`, is a guess.
+    gsd_estimated: bool
+
+    def __len__(self) -> int:
+        return len(self.buildings)
+
+    @property
+    def outlines(self) -> np.ndarray:
+        """Shapely polygons in longitude and latitude, or in pixels with no georeference."""
+        return layer_of_found(self.scene, self.buildings).placed()
+
+    def save(self, path: PathIn, format: str | None = None, square: bool = False) -> None:
+        """Write a file in the format that its suffix picks, or in the one named."""
+        layer = layer_of_found(self.scene, self.buildings)
+        write_layer(squared_up(layer) if square else layer, Path(path), format)
+
+
+def detect(
+    image: PathIn | Sequence[PathIn],
+    model: PathIn = DEFAULT_MODEL,
+    *,
+    gsd: float | None = None,
+    bands: Bands | None = None,
+    threshold: float | None = None,
+    thorough: bool = False,
+    device: str = "auto",
+    workspace: PathIn | None = None,
+    cluster: Any = None,
+    on_progress: Callable[[float], None] = lambda share: None,
+) -> Detection:
+    """Find the buildings in one image, or in adjacent GeoTIFFs taken as one.
+
+    `cluster` is a Dask client. A long run that is killed resumes when it is called again.
+    """
+    weights = find_model(model, workspace)
+    paths = [Path(image)] if isinstance(image, str | PathLike) else [Path(each) for each in image]
+    scene = open_scene(paths, gsd, bands)
+    detector = load_detector(weights, device, thorough)
+    # Only now, so that bad input is refused before the seconds that PyTorch takes to load.
+    from rooftrace.engine.detection.cluster import look_on_cluster
+    from rooftrace.engine.detection.scale import estimate_gsd
+    from rooftrace.engine.detection.sliding_window import SlidingWindow
+
+    if estimated := not scene.scale_known:
+        scene = scene.at_gsd(estimate_gsd(load_detector(SHIPPED[OUTLINE_MODEL], device), scene))
+    name = f"{scene.identity}-{weights_key(weights)}{'-thorough' * thorough}.db"
+    journal = platformdirs.user_cache_path("rooftrace") / "unfinished" / name
+    least = detector.model.config.threshold if threshold is None else threshold
+    sweep = SlidingWindow(detector, scene, journal, least=least)
+    looks = look_on_cluster(cluster, sweep, scene, weights, device) if cluster else None
+    return Detection(scene, sweep.run(on_progress, looks), estimated)

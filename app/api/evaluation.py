@@ -1,0 +1,31 @@
+"""Scoring a model on labelled imagery."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from rooftrace.app.api.lookup import PathIn, find_model
+from rooftrace.engine.imagery.dataset import read_dataset
+from rooftrace.engine.models.specs import DEFAULT_MODEL
+
+
+def evaluate(
+    dataset: PathIn,
+    model: PathIn = DEFAULT_MODEL,
+    *,
+    gsd: float | None = None,
+    threshold: float | None = None,
+    thorough: bool = False,
+    area_types: dict[str, str] | None = None,
+    device: str = "auto",
+    workspace: PathIn | None = None,
+    on_progress: Callable[[float], None] = lambda share: None,
+) -> dict[str, Any]:
+    """Figures on a folder of COCO datasets: `places`, their `mean` and `std`, and `areas`."""
+    samples, weights = read_dataset(Path(dataset), gsd), find_model(model, workspace)
+    from rooftrace.app.reports.evaluating import assess
+
+    options = (threshold, thorough, area_types)
+    return assess(str(model), weights, samples, device, on_progress, *options).assessment.figures

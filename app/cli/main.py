@@ -1,0 +1,56 @@
+"""The `rooftrace` program: its groups of commands, and how it reports errors."""
+
+import os
+import sys
+
+import typer
+
+from rooftrace.app.cli import (
+    backup,
+    detect,
+    evaluate,
+    exchange,
+    papers,
+    retrain,
+    scenes,
+    serve,
+    train,
+)
+from rooftrace.app.cli.terminal import (
+    WorkspaceOption,
+    tell,
+)
+from rooftrace.engine.runtime.errors import RooftraceError
+from rooftrace.engine.runtime.memory import tune_memory
+
+commands = typer.Typer(
+    help="Map buildings in aerial and satellite imagery. With no command, opens the app.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+for group in (serve, detect, evaluate, train, papers, scenes, exchange, retrain, backup):
+    commands.add_typer(group.commands)
+
+
+@commands.callback(invoke_without_command=True)
+def default(
+    context: typer.Context,
+    port: serve.PortOption = None,
+    library: serve.LibraryOption = None,
+    workspace: WorkspaceOption = None,
+) -> None:
+    if workspace:
+        os.environ["ROOFTRACE_WORKSPACE"] = str(workspace.resolve())
+    if context.invoked_subcommand is None:
+        serve.serve(port, library, workspace)
+
+
+def main() -> None:
+    tune_memory()
+    try:
+        commands()
+    except (RooftraceError, OSError) as error:
+        tell(str(error))
+        sys.exit(1)

@@ -1,0 +1,79 @@
+"""Adding a scene by drawing an area on the map and downloading its imagery."""
+
+import streamlit as st
+
+from rooftrace.annotations.intake import add_download
+from rooftrace.app.ui import session
+from rooftrace.app.ui.components.add_imagery import open_new_scene
+from rooftrace.app.web.served import workspace
+from rooftrace.engine.imagery.download import Plan
+from rooftrace.engine.imagery.sources import (
+    Area,
+    Source,
+    open_services,
+    parse_place,
+    search_catalogue,
+)
+from rooftrace.engine.runtime.errors import RooftraceError
+
+_CATALOGUE, _ADDRESS = "OpenAerialMap catalogue", "Tile template or COG address"
+
+
+def pick_place() -> tuple[float, float] | None:
+    text = st.text_input("Go to latitude, longitude", key="place", placeholder="27.633, 85.522")
+    with session.showing_errors():
+        return parse_place(text) if text.strip() else None
+    return None
+
+
+def take_corner(point: tuple[float, float]) -> None:
+    """The first click starts an area, and the second ends it."""
+    if (first := st.session_state.pop("corner", None)) is None:
+        st.session_state.update(corner=point, area=None)
+    else:
+        (west, east), (south, north) = (sorted(pair) for pair in zip(first, point, strict=True))
+        st.session_state["area"] = (west, south, east, north)
+
+
+def show_download(area: Area | None) -> None:
+    if area is None:
+        st.info(
+            "Now click the opposite corner."
+            if "corner" in st.session_state
+            else "Click two opposite corners of an area on the map."
+        )
+        return
+    with session.showing_errors():
+        if (source := _pick_source(area)) is None:
+            return
+        st.caption(session.plain(f"{Plan.of(source, area).summary} {source.attribution}"))
+        if st.button("Download and compare", type="primary", width="stretch"):
+            with session.progress("Downloading…") as show:
+                record, notes = add_download(workspace(), source, area, show)
+            for note in notes:
+                session.tell_next(note, "warning")
+            open_new_scene(record)
+
+
+@st.cache_data(ttl=600, max_entries=50, show_spinner="Searching OpenAerialMap…")
+def _search(area: Area) -> list[Source]:
+    return search_catalogue(area)
+
+
+def _pick_source(area: Area) -> Source | None:
+    listed = {source.name: source for source in open_services(area)}
+    choice = st.selectbox("Source", [*listed, _CATALOGUE, _ADDRESS])
+    if choice == _CATALOGUE:
+        if not (found := _search(area)):
+            raise RooftraceError("OpenAerialMap has no image of this area. Try another source.")
+        return st.selectbox("Image", found, format_func=lambda source: source.name)
+    if choice == _ADDRESS:
+        address = st.text_input(
+            "Address", placeholder="https://…/{z}/{x}/{y}.png", help="For TMS, write {-y}."
+        )
+        credit, licence = (
+            column.text_input(label)
+            for column, label in zip(st.columns(2), ("Credit", "Licence"), strict=True)
+        )
+        return Source("Imagery", address.strip(), credit, licence) if address.strip() else None
+    return listed[choice]

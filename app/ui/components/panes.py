@@ -1,0 +1,77 @@
+"""What each of Compare's panes holds. The geometry is kept, so that a new threshold is quick."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+import numpy as np
+
+from rooftrace.annotations.models.predictions import Prediction
+from rooftrace.annotations.store.labels import Labels
+from rooftrace.app.web.served import publish_shapes
+from rooftrace.engine.evaluation import overlay
+from rooftrace.engine.evaluation.matching import Comparison, Matcher
+from rooftrace.engine.imagery.scene import Scene
+
+_spare_time = ThreadPoolExecutor(1)
+
+
+@dataclass(frozen=True, eq=False)
+class Pane:
+    """One model's result at one threshold."""
+
+    prediction: Prediction
+    shown: np.ndarray
+    labels: Labels
+    comparison: Comparison
+    verdicts: overlay.Verdicts
+
+    def for_browser(self) -> dict[str, str]:
+        letters = np.full(len(self.shown), overlay.HIDDEN)
+        letters[self.shown] = self.verdicts.found
+        return {
+            "shapes": publish_shapes(self.prediction.key, self.prediction.found.outlines),
+            "found": letters.tobytes().decode("utf-32"),
+            "truth": self.verdicts.truth.tobytes().decode("utf-32"),
+        }
+
+
+class Rivals:
+    """Two models' predictions for one scene, each matched with its labels and with the other."""
+
+    def __init__(self, scene: Scene, labels: Labels, *predictions: Prediction) -> None:
+        self.scene, self.labels, self._predictions = scene, labels, predictions
+        with ThreadPoolExecutor(2) as pool:  # GEOS lets both run at once.
+            list(pool.map(partial(_matcher, scene, labels), set(predictions)))
+        self._matchers = [_matcher(scene, labels, each) for each in predictions]
+        self._comparisons = [lru_cache(1)(matcher.at) for matcher in self._matchers]
+        self._finished = all(each.seconds is not None for each in predictions)
+
+    def panes(self, left: float, right: float) -> tuple[Pane, Pane]:
+        return self._pane(0, left, right), self._pane(1, right, left)
+
+    def score_pixels_ahead(self) -> None:
+        """On a city it takes a second, which a user who switches layer would wait for."""
+        if self._finished and not self.labels.complete.is_empty:
+            _spare_time.submit(lambda: [matcher.at(1).pixels for matcher in self._matchers])
+
+    def _pane(self, side: int, threshold: float, rival_threshold: float) -> Pane:
+        prediction, comparison = self._predictions[side], self._comparisons[side](threshold)
+        ours, theirs = self._matchers[side], self._matchers[1 - side]
+        disputed = self._finished and _dispute(ours, theirs).at(threshold, rival_threshold)
+        verdicts = overlay.Verdicts.of(comparison, disputed)
+        if prediction.seconds is None:
+            # A roof that the model has not reached yet is not missed.
+            verdicts.truth[:] = overlay.HIDDEN
+        shown = prediction.found.scores >= threshold
+        return Pane(prediction, shown, self.labels, comparison, verdicts)
+
+
+@lru_cache(4)
+def _matcher(scene: Scene, labels: Labels, prediction: Prediction) -> Matcher:
+    return Matcher(
+        prediction.found, labels.outlines, scene.frame, scene.pixel_area, labels.complete
+    )
+
+
+_dispute = lru_cache(4)(overlay.Dispute)

@@ -1,0 +1,80 @@
+"""The Models page's report: chosen versions against the workspace's own truth."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from rooftrace.annotations.models.snapshot import write_truth
+from rooftrace.annotations.models.versions import Version
+from rooftrace.annotations.store.scenes import SceneRecord
+from rooftrace.app.ui import session
+from rooftrace.app.web.served import workspace
+from rooftrace.engine.imagery.dataset import read_dataset
+from rooftrace.engine.models.specs import MASK_MODEL, OUTLINE_MODEL
+from rooftrace.engine.runtime.errors import RooftraceError
+
+
+def show_report() -> None:
+    opened = workspace()
+    versions = {version.id: version for version in opened.versions.all()}
+    records = {record.name: record for record in opened.scenes.edited()}
+    if not records:
+        st.info("A report needs truth. Finish some cells in Correct, or import labels.")
+        return
+    usual = [
+        OUTLINE_MODEL,
+        MASK_MODEL,
+        *(opened.versions.current(family).id for family in (OUTLINE_MODEL, MASK_MODEL)),
+    ]
+    usual += [key for key, version in versions.items() if version.added][-1:]
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        chosen = st.multiselect(
+            "Models to compare",
+            versions,
+            list(dict.fromkeys(usual)),
+            lambda key: session.version_title(versions[key]),
+        )
+        names = st.multiselect("Scenes to score on", records, placeholder="All with labels")
+        asked = st.button("Make the report", type="primary", disabled=not chosen)
+    if asked:
+        scenes = [records[name] for name in names or records]
+        with session.showing_errors():
+            st.session_state["report"] = _make([versions[key] for key in chosen], scenes)
+    if report := st.session_state.get("report"):
+        st.download_button(
+            "Download the report",
+            report,
+            "report.html",
+            on_click="ignore",
+            icon=":material/download:",
+        )
+        st.iframe(report, height=800)
+
+
+def _make(versions: list[Version], records: list[SceneRecord]) -> str:
+    from rooftrace.app.reports.evaluating import assess
+    from rooftrace.app.reports.report import render_report
+
+    scene_store, samples, entries, notes = workspace().scenes, [], [], []
+    # A version from this workspace may have learnt any ground but the held-out squares.
+    held_out = any(version.card.history.get("scenes") for version in versions)
+    if held_out:
+        notes.append(
+            "Scored on held-out ground alone, because a retrained model has seen the rest."
+        )
+    with scene_store.staging() as folder:
+        with st.spinner("Gathering the truth…"):
+            for record in records:
+                labels, place = scene_store.log(record.id).labels(), folder / record.id
+                if write_truth(scene_store.open(record), labels, place, held_out):
+                    samples += [replace(each, place=record.name) for each in read_dataset(place)]
+                    share = f"{labels.accepted_share:.0%} of its truth is accepted model output"
+                    notes.append(f"{record.name}: {share}. {record.credit}")
+        if not samples:
+            raise RooftraceError(
+                f"No {'held-out ' * held_out}ground is fully labelled yet. Finish more cells."
+            )
+        for version in versions:
+            with session.progress(session.plain(session.version_title(version))) as show:
+                entries.append(assess(version.name, version.path, samples, session.device(), show))
+        return render_report("Models on this workspace's labels", entries, notes)

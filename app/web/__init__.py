@@ -1,0 +1,1 @@
+"""The server's own routes, its guard and its logins."""

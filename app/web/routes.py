@@ -1,0 +1,102 @@
+"""What the browser fetches beside Streamlit's own traffic: scripts, tiles, shapes, edits."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import shapely
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from xstatic.pkg import jquery, leaflet
+
+from rooftrace.annotations.store.database import StoreUnavailable
+from rooftrace.app.web import editor_routes
+from rooftrace.app.web.served import published_shapes, workspace
+from rooftrace.engine.imagery.display import WebTile, encode_tile
+from rooftrace.engine.models.specs import DEFAULT_MODEL
+from rooftrace.engine.outlines.rasterise import stroke
+
+# Each address carries a version of its content.
+_KEEP = {"Cache-Control": "private, max-age=3600"}
+_LABEL_COLOUR, _SUGGESTION_COLOUR = (34, 211, 238), (251, 146, 60)
+_MOST_OUTLINES_ON_A_TILE = 2500
+
+
+def explain(request: Request, error: Exception) -> Response:
+    return JSONResponse({"error": str(error)}, 503 if isinstance(error, StoreUnavailable) else 422)
+
+
+def _tile_response(pixels: np.ndarray) -> Response:
+    content, media_type = encode_tile(pixels)
+    return Response(content, media_type=media_type, headers=_KEEP)
+
+
+def _tile_position(request: Request) -> tuple[int, int, int]:
+    zoom, column, row = (request.path_params[name] for name in "zxy")
+    if not re.fullmatch(r"-?[12]?\d", zoom):
+        raise HTTPException(404)
+    return int(zoom), column, row
+
+
+def pixel_tile(request: Request) -> Response:
+    scene_store = workspace().scenes
+    display = scene_store.display(scene_store.get(request.path_params["scene"]))
+    return _tile_response(display.pixel_tile(*_tile_position(request)))
+
+
+def web_tile(request: Request) -> Response:
+    """Imagery for the world map, with the buildings drawn in: any number pans as fast as none."""
+    opened = workspace()
+    record = opened.scenes.get(request.path_params["scene"])
+    tile = opened.scenes.display(record).web_tile(*_tile_position(request))
+    if tile is None:
+        return _tile_response(np.zeros((4, 4, 3), np.uint8))
+    editing = opened.predictions.edit_context(record, opened.versions.current(DEFAULT_MODEL))
+    labels, area = editing.log.labels(), shapely.box(*tile.bounds) & editing.scene.frame
+    _draw(
+        tile,
+        editing.suggestions.found.outlines[editing.suggestions.open_at(labels, area)],
+        _SUGGESTION_COLOUR,
+    )
+    _draw(tile, labels.outlines[labels.index.query(area)], _LABEL_COLOUR)
+    return _tile_response(tile.pixels)
+
+
+def _draw(tile: WebTile, outlines: np.ndarray, colour: tuple[int, int, int]) -> None:
+    if len(outlines) <= _MOST_OUTLINES_ON_A_TILE:
+        stroke(tile.pixels, shapely.transform(outlines, tile.onto_tile), colour)
+    else:
+        dots = tile.onto_tile(shapely.bounds(outlines)[:, :2]).astype(int)
+        columns, rows = dots[((dots >= 0) & (dots < len(tile.pixels))).all(axis=1)].T
+        tile.pixels[rows, columns] = colour
+
+
+def shapes(request: Request) -> Response:
+    content = published_shapes(request.path_params["key"])
+    if content is None:
+        return Response(status_code=404)
+    return Response(content, media_type="application/json", headers=_KEEP)
+
+
+async def look(request: Request) -> Response:
+    """Where the user is looking, so that a running detection does that part next."""
+    left, top, right, bottom = map(float, await request.json())
+    workspace().predictions.look_at(request.path_params["scene"], (left, top, right, bottom))
+    return Response(status_code=204)
+
+
+#: Under /api.
+ROUTES = [
+    Route("/scenes/{scene}/tiles/{z}/{x:int}/{y:int}", pixel_tile),
+    Route("/scenes/{scene}/map/{z}/{x:int}/{y:int}", web_tile),
+    Route("/scenes/{scene}/look", look, methods=["POST"]),
+    Route("/scenes/{scene}/state", editor_routes.state),
+    Route("/scenes/{scene}/edits", editor_routes.edits, methods=["POST"]),
+    Route("/shapes/{key}", shapes),
+    Mount("/leaflet", StaticFiles(directory=leaflet.BASE_DIR)),
+    Mount("/jquery", StaticFiles(directory=jquery.BASE_DIR)),
+    Mount("/browser", StaticFiles(directory=Path(__file__).parents[1] / "browser")),
+]

@@ -1,0 +1,112 @@
+"""One pass of a model over whole imagery: resample, look through windows, stitch."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from rooftrace.engine.detection.detector import Detector
+from rooftrace.engine.detection.journal import Journal
+from rooftrace.engine.detection.stitch import stitch
+from rooftrace.engine.detection.threads import InferenceThreads
+from rooftrace.engine.detection.windows import WindowGrid
+from rooftrace.engine.imagery.pixels import Bounds, Imagery
+from rooftrace.engine.outlines.buildings import Buildings
+
+_LEAST_WINDOWS_TO_JOURNAL = 8
+
+#: Windows' indices with what was found in each, in the window's own pixels.
+Looks = Iterable[tuple[int, Buildings]]
+
+
+class SlidingWindow:
+    """Other threads may set `focus`, and call `buildings`, while it runs."""
+
+    def __init__(
+        self,
+        detector: Detector,
+        imagery: Imagery,
+        journal: Path | None = None,
+        side: int | None = None,
+        least: float = 0.0,
+    ) -> None:
+        model = detector.model
+        self.detector, self.side, self.least = detector, side or model.window, least
+        self.grid = WindowGrid.for_model(imagery, model, self.side)
+        long = len(self.grid.windows) >= _LEAST_WINDOWS_TO_JOURNAL
+        self._journal = Journal(journal) if journal and long else None
+        # As bytes, which take a fifth of the memory of shapes.
+        self._found = self._journal.finished() if self._journal else {}
+        #: The part of the imagery to do first.
+        self.focus: Bounds | None = None
+        self._spans: list[float] = []
+
+    @property
+    def share(self) -> float:
+        return len(self._found) / len(self.grid.windows)
+
+    @property
+    def seconds(self) -> float:
+        """What the model has taken so far, without its waits for other sweeps."""
+        return sum(self._spans)
+
+    def run(
+        self, on_progress: Callable[[float], None] = lambda share: None, looks: Looks | None = None
+    ) -> Buildings:
+        """Every candidate that scores `least` or more. To stop, raise from `on_progress`."""
+        for index, found in looks or self._look_here():
+            self._found[index] = found.to_bytes()
+            if self._journal:
+                self._journal.record(index, self._found[index])
+            on_progress(self.share)
+        result = self.buildings()
+        if self._journal:
+            self._journal.discard()
+        return result
+
+    def buildings(self) -> Buildings:
+        """What the windows so far show, in the imagery's pixels."""
+        results = (
+            (self.grid.windows[index], Buildings.from_bytes(content))
+            for index, content in sorted(self._found.copy().items())
+        )
+        return stitch(results, self.detector.model.draws_quads, self.grid.scale, self.least)
+
+    def remaining(self) -> Iterator[int]:
+        """Unfinished windows, each once: those in `focus` first, then row by row."""
+        views = np.array([window.bounds for window in self.grid.windows]) * np.tile(
+            self.grid.scale, 2
+        )
+        waiting = np.ones(len(views), dtype=bool)
+        waiting[list(self._found)] = False
+        while waiting.any():
+            wanted = waiting
+            if focus := self.focus:
+                seen = ((views[:, :2] < focus[2:]) & (views[:, 2:] > focus[:2])).all(axis=1)
+                wanted = waiting & seen if (waiting & seen).any() else waiting
+            index = int(wanted.argmax())
+            waiting[index] = False
+            yield index
+
+    def _look_here(self) -> Looks:
+        remaining, reading = self.remaining(), threading.Lock()
+        lanes = InferenceThreads(
+            self.detector.model.device, len(self.grid.windows) - len(self._found)
+        )
+
+        def look_at_next() -> list[tuple[int, Buildings]]:
+            with reading:
+                indices = list(islice(remaining, self.detector.batch_size))
+                pixels = [self.grid.read_window(self.grid.windows[index]) for index in indices]
+            if not indices:
+                return []
+            with lanes.turn:
+                started = time.perf_counter()
+                found = self.detector.predict(np.stack(pixels))
+                self._spans.append((time.perf_counter() - started) / lanes.width)
+            return list(zip(indices, found, strict=True))
+
+        return lanes.repeat(look_at_next)

@@ -1,0 +1,1 @@
+"""Outlines as geometry: frames, pairing, wall fitting and shared walls."""

@@ -1,0 +1,82 @@
+"""Between outlines and pixels."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+import cv2
+import numpy as np
+import shapely
+
+from rooftrace.engine.outlines.geometry import odd_cover, polygonal
+
+_SUBPIXEL_BITS = 4
+_TOLERANCE = 0.8
+_TWO_BY_TWO = np.ones((2, 2), np.uint8)
+
+
+def _fixed_point_rings(outline: shapely.Geometry) -> list[np.ndarray]:
+    # OpenCV puts integer coordinates at pixel centres, half a pixel from ours.
+    return [
+        np.round((shapely.get_coordinates(ring) - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32)
+        for ring in shapely.get_rings(shapely.get_parts(outline))
+    ]
+
+
+def fill(canvas: np.ndarray, outlines: np.ndarray, value: int | tuple[int, ...]) -> None:
+    """Paint the outlines' areas, holes left out, onto an 8-bit canvas."""
+    # OpenCV also paints every pixel that the boundary crosses, which would fatten each shape.
+    for outline in shapely.buffer(outlines, -0.45, join_style="mitre"):
+        if not outline.is_empty:
+            cv2.fillPoly(canvas, _fixed_point_rings(outline), value, shift=_SUBPIXEL_BITS)
+
+
+def stroke(
+    canvas: np.ndarray,
+    outlines: np.ndarray,
+    value: int | tuple[int, ...],
+    thickness: int = 1,
+    smooth: bool = False,
+) -> None:
+    """Paint the outlines' boundaries onto an 8-bit canvas."""
+    line = cv2.LINE_AA if smooth else cv2.LINE_8
+    cv2.polylines(
+        canvas, _fixed_point_rings(outlines), True, value, thickness, line, _SUBPIXEL_BITS
+    )
+
+
+def rgb(colour: str) -> tuple[int, ...]:
+    """From #rrggbb."""
+    return tuple(bytes.fromhex(colour[1:]))
+
+
+def trace(masks: Iterable[tuple[np.ndarray, tuple[int, int]]], least_hole: int = 0) -> np.ndarray:
+    """The simplified outline of each boolean mask with its corner at x, y.
+
+    It keeps the holes of `least_hole` pixels or more.
+    """
+    rings: list[np.ndarray] = [np.empty((0, 1, 2))]
+    corners, counts = [], []
+    for mask, corner in masks:
+        contours, _ = cv2.findContours(_lattice(mask), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        if len(contours) > 1:
+            # A hole's signed area is positive, and the lattice has four points to a pixel.
+            contours = [c for c in contours if not 0 < cv2.contourArea(c, True) < 4 * least_hole]
+        rings += map(_simplified, contours)
+        corners += [corner] * len(contours)
+        counts.append(len(contours))
+    owners = np.repeat(np.arange(len(corners)), np.array([len(ring) for ring in rings[1:]], int))
+    points = np.concatenate(rings)[:, 0] / 2 + np.reshape(corners, (-1, 2))[owners]
+    areas = shapely.polygons(shapely.linearrings(points, indices=owners)) if corners else []
+    areas = iter(polygonal(np.array(areas, dtype=object)))
+    return np.fromiter((odd_cover(list(islice(areas, count))) for count in counts), object)
+
+
+def _lattice(mask: np.ndarray) -> np.ndarray:
+    """The points half a pixel apart that lie in or on a mask. Its contours follow pixels' edges."""
+    doubled = cv2.resize(mask.view(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
+    return cv2.dilate(cv2.copyMakeBorder(doubled, 0, 1, 0, 1, cv2.BORDER_CONSTANT), _TWO_BY_TWO)
+
+
+def _simplified(doubled: np.ndarray) -> np.ndarray:
+    fewer = cv2.approxPolyDP(doubled, 2 * _TOLERANCE, closed=True)
+    return fewer if len(fewer) >= 4 else doubled

@@ -1,0 +1,1 @@
+"""Devices, memory, safe file writes, HTTP and the root error."""

@@ -1,0 +1,191 @@
+import copy
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import shapely
+import timm
+import torch
+from PIL import Image
+from torch import nn
+
+from rooftrace.annotations.exchange.formats.coco import coco_document
+from rooftrace.engine.detection.detector import Detector
+from rooftrace.engine.evaluation.assessment import Assessment
+from rooftrace.engine.evaluation.scoring import detect_samples
+from rooftrace.engine.imagery.dataset import read_dataset
+from rooftrace.engine.models.baselines.tqr_paper import quad_loss
+from rooftrace.engine.models.catalogue import read_card
+from rooftrace.engine.models.checkpoint import build_model
+from rooftrace.engine.models.specs import PRESETS, SPECS
+from rooftrace.engine.outlines.rasterise import fill
+from rooftrace.engine.training.crops import CropSampler
+from rooftrace.engine.training.loop import Trainer
+
+REGION_MODELS = ["tqr-r101", "mask-rcnn-r101", "faster-rcnn-r101"]
+TINY_BACKBONE = "test_efficientnet"
+
+
+def small(preset, width=16):
+    torch.manual_seed(0)
+    config = PRESETS[preset]
+    return build_model(replace(config, backbone=config.backbone and TINY_BACKBONE, width=width))
+
+
+def full_size(preset):
+    with torch.device("meta"):
+        return build_model(PRESETS[preset])
+
+
+def shapes_of(module, kind):
+    return [tuple(each.weight.shape) for each in module.modules() if isinstance(each, kind)]
+
+
+@pytest.fixture(scope="module")
+def tiny_scene(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tiny")
+    roofs = shapely.box([18, 90], [18, 72], [54, 126], [72, 108])
+    pixels = np.full((144, 144, 3), (60, 110, 50), np.uint8)
+    fill(pixels, roofs, (220, 190, 180))
+    Image.fromarray(pixels).save(folder / "a.png")
+    image = {"file_name": "a.png", "width": 144, "height": 144, "gsd": 0.3}
+    (folder / "annotations.json").write_text(json.dumps(coco_document([(image, roofs)])))
+    return folder
+
+
+def test_equation_6_on_worked_numbers():
+    codes, truth = torch.zeros(2, 10), torch.zeros(2, 10)
+    truth[0, 0], truth[1, 3], truth[1, 9] = 0.5, -3, 1
+    assert quad_loss(codes, truth).item() == pytest.approx(10 / 1000 * (0.125 + 2.5 + 0.5))
+
+
+@pytest.mark.parametrize(("preset", "groups"), [("tqr-r101", 1), ("tqr-x101", 32)])
+def test_tqr_net_has_the_papers_layers(preset, groups):
+    model = full_size(preset)
+    backbone = model.trunk.encoder.backbone
+    assert [len(backbone[f"layer{n}"]) for n in (1, 2, 3, 4)] == [3, 4, 23, 3]
+    assert backbone.layer1[0].conv2.groups == groups
+    levels = model.trunk(torch.empty(1, 3, 256, 256, device="meta")).values()
+    assert [level.shape[1:3] for level in levels] == [(256, n) for n in (64, 32, 16, 8, 4)]
+    anchors = model.rpn.anchor_generator
+    assert len(set(anchors.sizes)) == 5 and anchors.num_anchors_per_location() == [3] * 5
+    assert shapes_of(model.rpn, nn.Conv2d) == [(256, 256, 3, 3), (3, 256, 1, 1), (12, 256, 1, 1)]
+    assert shapes_of(model.quad_branch, nn.Linear) == [(1024, 256 * 49), (1024, 1024), (20, 1024)]
+
+
+def test_tqr_net_starts_and_trains_as_the_paper_says():
+    model, recipe = small("tqr-r101"), SPECS["tqr-paper"].recipe
+    first = model.quad_branch[1].weight
+    assert first.std().item() == pytest.approx((2 / first.shape[1]) ** 0.5, rel=0.03)
+    optimiser = Trainer(model, recipe, 1).optimiser
+    assert isinstance(optimiser, torch.optim.SGD) and recipe.batches[0][0] * recipe.gpu_factor == 3
+    assert {(g["peak"], g["momentum"]) for g in optimiser.param_groups} == {(0.002, 0.9)}
+    assert max(group["weight_decay"] for group in optimiser.param_groups) == 1e-4
+
+
+def test_u_net_and_pcm_have_the_papers_layers():
+    unet, pcm = full_size("unet-paper"), full_size("pcm")
+    assert unet.trunk.train()(torch.empty(1, 3, 572, 572, device="meta")).shape == (1, 1, 388, 388)
+    filters = [shape[0] for shape in shapes_of(unet.trunk.contracting, nn.Conv2d)]
+    assert filters == [64, 64, 128, 128, 256, 256, 512, 512, 1024, 1024]
+    assert len(shapes_of(unet, nn.Conv2d | nn.ConvTranspose2d)) == 23
+    assert shapes_of(pcm, nn.Conv2d | nn.Linear) == [(6, 3, 5, 5), (12, 6, 4, 4), (1, 48)]
+    assert pcm.trunk(torch.empty(1, 3, 18, 18, device="meta")).numel() == 1
+
+
+def test_pcm_judges_each_patch_alone():
+    trunk, images = small("pcm", 6).trunk, torch.full((2, 3, 36, 54), 90, dtype=torch.uint8)
+    images[1, :, 18:, 18:36] = 250
+    before, after = trunk(images)[:, 0]
+    assert (~before.isclose(after)).nonzero().tolist() == [[1, 1]]
+
+
+def test_u_nets_windows_are_upright_and_scaled_by_a_tenth_at_most(tiny_scene):
+    recipe = SPECS["unet-paper"].recipe
+    batch = CropSampler(read_dataset(tiny_scene), PRESETS["pcm"], recipe, 0).batch(12, 572)
+    outlines = np.array([each[0] for each in batch.outlines])
+    assert np.allclose(shapely.area(outlines), shapely.area(shapely.envelope(outlines)))
+    scales = np.sqrt(shapely.area(outlines) / (36 * 54))
+    assert 0.9 <= scales.min() < scales.max() <= 1
+    assert len({(each.centroid.x > 286, each.centroid.y > 286) for each in outlines}) == 4
+
+
+@pytest.mark.parametrize(
+    ("preset", "width", "side", "steps"),
+    [
+        *((name, 16, 160, 150) for name in REGION_MODELS),
+        ("unet-paper", 4, 332, 120),
+        ("pcm", 6, 144, 120),
+    ],
+)
+def test_each_model_run_small_overfits_a_tiny_scene(tiny_scene, preset, width, side, steps):
+    model, samples = small(preset, width), read_dataset(tiny_scene)
+    optimiser = torch.optim.Adam(model.train().parameters(), 3e-3)
+    sampler = CropSampler(samples, PRESETS["pcm"], SPECS["pcm"].recipe, 0)
+    sampler._paper_placement = lambda *_: (np.eye(2), np.full(2, 92 * (preset == "unet-paper")))
+    batch = sampler.batch(1, side)
+    for _ in range(steps):
+        optimiser.zero_grad()
+        sum(model.losses(model.trunk(batch.images), batch).values()).backward()
+        optimiser.step()
+        optimiser.param_groups[0]["lr"] *= 0.99
+    scores = Assessment(detect_samples(Detector(model), samples), model.config).figures["mean"]
+    assert scores["recall"] == 1 and scores["polygon_ap50"] > 0.8 and scores["matched_iou"] > 0.8
+
+
+@pytest.mark.parametrize("preset", [*REGION_MODELS, "unet-paper", "pcm"])
+def test_unlabelled_ground_teaches_nothing(tiny_scene, preset):
+    model = small(preset).train()
+    side = 204 if preset == "unet-paper" else 96
+    batch = CropSampler(read_dataset(tiny_scene), PRESETS["pcm"], SPECS["pcm"].recipe, 0).batch(
+        2, side
+    )
+    bare = replace(
+        batch,
+        maps=batch.maps * 0,
+        quads=[each[:0] for each in batch.quads],
+        outlines=[each[:0] for each in batch.outlines],
+    )
+    for known, learns in ((bare.known, True), (bare.known * 0, False)):
+        student = copy.deepcopy(model)
+        sum(
+            student.losses(student.trunk(bare.images), replace(bare, known=known)).values()
+        ).backward()
+        gradients = [each.grad for each in student.parameters() if each.grad is not None]
+        assert all(each.isfinite().all() for each in gradients)
+        assert any(each.any() for each in gradients) == learns
+
+
+def test_a_model_with_no_weights_is_not_offered(rooftrace, workspace, town, tmp_path):
+    result = rooftrace("detect", town.path, "--model", "tqr-x101", "--out", tmp_path / "a.geojson")
+    assert result.status == 1 and "no trained weights" in result.err
+    assert [version.name for version in workspace.versions.all()] == [
+        "tqr",
+        "unet",
+        "tqr-fast",
+        "pcm",
+    ]
+
+
+def test_one_command_trains_scores_and_reports_all_five(
+    rooftrace, workspace, tiny_scene, tmp_path, monkeypatch
+):
+    create, out = timm.create_model, tmp_path / "papers"
+    monkeypatch.setattr(timm, "create_model", lambda name, pretrained, **k: create(name, **k))
+    command = ["papers", tiny_scene, tiny_scene, "--out", out, "--backbone", TINY_BACKBONE]
+    assert rooftrace(*command, "--width", 16, "--minutes", 0.002).status == 0
+    names = ["tqr-paper", "mask-rcnn", "faster-rcnn", "unet-paper", "pcm"]
+    results = json.loads((out / "figures.json").read_text())
+    assert list(results) == names and "patch_f1" in results["pcm"]["mean"]
+    assert all(name in (out / "report.html").read_text() for name in names)
+    weights = out / "tqr-paper.safetensors"
+    before = weights.read_bytes()
+    assert "other data or settings" in rooftrace(*command, "--minutes", 0.002).err
+    assert weights.read_bytes() == before
+
+    workspace.versions.add("key", weights, "published")
+    child = tmp_path / "child.safetensors"
+    options = ["--model", "tqr-paper@current", "--minutes", 0.002, "--out", child]
+    assert rooftrace("train", tiny_scene, *options).status == 0
+    assert read_card(child).config.architecture == "tqr-paper"
