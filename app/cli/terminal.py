@@ -27,6 +27,9 @@ ThoroughOption = Annotated[
 SquareOption = Annotated[
     bool, typer.Option("--square", help="Give a model's outlines right angles.")
 ]
+OverwriteOption = Annotated[
+    bool, typer.Option("--overwrite", help="Replace the output if it exists.")
+]
 FormatOption = Annotated[
     str | None,
     typer.Option(

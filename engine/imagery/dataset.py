@@ -32,6 +32,10 @@ class Sample:
     gsd: float
     outlines: np.ndarray
     complete: shapely.Geometry
+    #: One outline may hold several touching roofs, as in labels that were traced from a mask.
+    merged_roofs: bool = False
+    #: The outlines say what is built, but not where a roof ends, as in a cadastre.
+    loose_outlines: bool = False
 
     @property
     def frame(self) -> shapely.Polygon:
@@ -87,9 +91,14 @@ def _read_place(file: Path, place: str, default_gsd: float | None) -> list[Sampl
         frame = shapely.box(0, 0, width, height)
         complete = shapely.from_wkt(image["complete"]) if "complete" in image else frame
         shapes = coco_outlines(annotations[image["id"]])
-        samples.append(
-            Sample(path, place, width, height, gsd, shapes[shapely.area(shapes) > 0], complete)
+        shapes = shapes[shapely.area(shapes) > 0]
+        facts = (coco.get("info") or {}) | image
+        from_masks = any(
+            isinstance(each.get("segmentation"), dict) for each in annotations[image["id"]]
         )
+        merged = bool(facts.get("merged_roofs", from_masks))
+        loose = bool(facts.get("loose_outlines", False))
+        samples.append(Sample(path, place, width, height, gsd, shapes, complete, merged, loose))
     return samples
 
 
