@@ -8,10 +8,9 @@ import streamlit as st
 from starlette.middleware import Middleware
 from starlette.routing import BaseRoute, Mount, Route
 
-from rooftrace.app.web import login, warm_up
+from rooftrace.app.web import login, served, warm_up
 from rooftrace.app.web.guard import Guard
 from rooftrace.app.web.routes import ROUTES, explain
-from rooftrace.app.web.served import workspace
 from rooftrace.engine.runtime.errors import RooftraceError
 from rooftrace.engine.runtime.memory import tune_memory
 from rooftrace.engine.runtime.web import SHARED_VARIABLE, is_shared
@@ -21,15 +20,15 @@ def _show_app() -> None:
     # Components register on import, which works only once Streamlit's runtime is up.
     from rooftrace.app.ui.shell import show_app
 
-    show_app()
+    show_app(workspace)
 
 
 @asynccontextmanager
 async def _lifespan(_: st.App) -> AsyncIterator[None]:
-    with workspace().database.kept_open():
+    with workspace.database.kept_open():
         if is_shared():
-            login.announce()
-        warm_up.start()
+            served.hand_over(login.announce, workspace)
+        warm_up.start(workspace)
         yield
 
 
@@ -41,10 +40,11 @@ def _routes() -> list[BaseRoute]:
 tune_memory()
 if login.listens_beyond_loopback():
     os.environ[SHARED_VARIABLE] = "1"
+workspace = served.workspace()
 app = st.App(
     _show_app,
     routes=_routes(),
-    middleware=[Middleware(Guard)],
+    middleware=[Middleware(served.ProvideWorkspace, workspace), Middleware(Guard)],
     exception_handlers={RooftraceError: explain},
     lifespan=_lifespan,
 )

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from rooftrace.annotations.store.database import Database, unused_name
+from rooftrace.annotations.store.scenes import SceneRecord
 from rooftrace.engine.models.catalogue import SHIPPED, Card, read_card, weights_key
 from rooftrace.engine.models.specs import PRESETS
 from rooftrace.engine.runtime.errors import RooftraceError
@@ -79,7 +80,7 @@ class VersionStore:
         known = ", ".join(version.name for version in versions)
         raise RooftraceError(f"There is no model '{name}'. Use {known} or a .safetensors file.")
 
-    def current(self, architecture: str) -> Version:
+    def current(self, architecture: str, record: SceneRecord | None = None) -> Version:
         return self._been_current(architecture)[-1]
 
     def previous(self, architecture: str) -> Version | None:

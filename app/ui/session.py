@@ -11,8 +11,8 @@ import streamlit as st
 from rooftrace.annotations.models.versions import Version
 from rooftrace.annotations.store.edit_log import Stamp, new_id
 from rooftrace.annotations.store.scenes import SceneRecord
-from rooftrace.app.web.login import logged_in_name
-from rooftrace.app.web.served import workspace
+from rooftrace.annotations.workspace import Workspace
+from rooftrace.app.web.served import optional_workspace
 from rooftrace.engine.imagery.display import needs_overview, write_overview
 from rooftrace.engine.models.specs import SPECS
 from rooftrace.engine.runtime.errors import RooftraceError
@@ -26,7 +26,7 @@ def plain(text: object) -> str:
 
 def author() -> str:
     if is_shared():
-        return logged_in_name(st.context.cookies) or st.stop()
+        return st.session_state["login"]
     return (st.session_state.get("name") or "").strip() or getpass.getuser()
 
 
@@ -76,16 +76,15 @@ def tell_next(message: str, kind: str = "success") -> None:
     st.session_state.setdefault("messages", []).append((kind, message))
 
 
-def selected_scene() -> SceneRecord | None:
+def selected_scene(workspace: Workspace) -> SceneRecord | None:
     """The scene chosen in the sidebar, made ready to look at."""
     if not (name := st.session_state.get("scene")):
         return None
-    opened = workspace()
-    record = opened.scenes.get(name)
-    if not opened.scenes.open(record).scale_known:
+    record = workspace.scenes.get(name)
+    if not workspace.scenes.open(record).scale_known:
         with st.spinner("Estimating the picture's scale…"):
-            record = opened.predictions.with_scale(record, device())
-    scene, overview = opened.scenes.open(record), opened.scenes.overview(record)
+            record = workspace.predictions.with_scale(record, device())
+    scene, overview = workspace.scenes.open(record), workspace.scenes.overview(record)
     if needs_overview(scene) and not overview.exists():
         with progress(
             "Building overviews for this large scene, once. Your file is not changed."
@@ -94,8 +93,9 @@ def selected_scene() -> SceneRecord | None:
     return record
 
 
-def required_scene() -> SceneRecord:
-    record = selected_scene()
+@optional_workspace
+def required_scene(workspace: Workspace) -> SceneRecord:
+    record = selected_scene(workspace)
     if record is None:
         st.info("There is no imagery here yet. Add some, or try the practice town.")
         if st.button("Choose imagery", type="primary", icon=":material/map:"):
@@ -109,11 +109,22 @@ def version_title(version: Version) -> str:
     return f"{family} · {version.name if version.added else 'shipped'}"
 
 
-def pick_version(label: str, key: str, family: str, **options: Any) -> Version:
+@optional_workspace
+def pick_version(
+    workspace: Workspace,
+    label: str,
+    key: str,
+    family: str,
+    record: SceneRecord | None = None,
+    **options: Any,
+) -> Version:
     """A model picker that follows the family's current version until the user chooses another."""
-    version_store = workspace().versions
+    version_store = workspace.versions
     versions = {version.id: version for version in version_store.all()}
-    current, followed = version_store.current(family).id, st.session_state.get(f"{key}-followed")
+    current, followed = (
+        version_store.current(family, record).id,
+        st.session_state.get(f"{key}-followed"),
+    )
     if st.session_state.get(key) not in versions or st.session_state[key] == followed != current:
         st.session_state[key] = current
     st.session_state[f"{key}-followed"] = current

@@ -1,15 +1,18 @@
 """The frame around every page: navigation and sidebar."""
 
 import getpass
+from functools import partial
 from pathlib import Path
 
 import streamlit as st
 
+from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components.retrain_panel import show_retrain_panel
 from rooftrace.app.ui.pages import compare, correct, exchange, models, world
 from rooftrace.app.web import warm_up
-from rooftrace.app.web.served import workspace
+from rooftrace.app.web.login import logged_in_name
+from rooftrace.app.web.served import hand_over
 from rooftrace.engine.runtime.web import is_shared
 
 _LOGO = str(Path(__file__).with_name("logo.svg"))
@@ -38,21 +41,28 @@ _STYLE = """<style>
 </style>"""
 
 
-def show_app() -> None:
+def show_app(workspace: Workspace) -> None:
     st.set_page_config("Rooftrace", _LOGO, layout="wide")
     st.logo(_LOGO, size="large")
     st.html(_STYLE)
+    if is_shared():
+        name = hand_over(logged_in_name, workspace, st.context.cookies)
+        st.session_state["login"] = name or st.stop()
     st.session_state["pages"] = pages = {
         name: st.Page(
-            show, title=title, icon=f":material/{icon}:", url_path=name, default=name == "map"
+            partial(hand_over, show, workspace),
+            title=title,
+            icon=f":material/{icon}:",
+            url_path=name,
+            default=name == "map",
         )
         for name, (show, title, icon) in _PAGES.items()
     }
     page = st.navigation(list(pages.values()), position="top")
     st.session_state.update(st.session_state.pop("choices", {}))
     with st.sidebar:
-        _pick_scene()
-        show_retrain_panel()
+        _pick_scene(workspace)
+        show_retrain_panel(workspace)
         _show_author()
     with st.container():
         for kind, message in st.session_state.pop("messages", []):
@@ -63,8 +73,8 @@ def show_app() -> None:
         _pick_device()
 
 
-def _pick_scene() -> None:
-    names = [record.name for record in workspace().scenes.all()]
+def _pick_scene(workspace: Workspace) -> None:
+    names = [record.name for record in workspace.scenes.all()]
     if names:
         st.selectbox("Scene", names, key="scene", bind="query-params")
 

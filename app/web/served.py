@@ -1,5 +1,6 @@
 """What the pages and the routes of one server share."""
 
+import inspect
 import json
 import os
 import threading
@@ -7,8 +8,11 @@ from collections import OrderedDict
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from starlette.requests import HTTPConnection
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.engine.outlines.geometry import rings_of
@@ -23,6 +27,38 @@ _publishing = threading.Lock()
 def workspace() -> Workspace:
     folder = library()
     return Workspace(allowed_folders=([folder] if folder else []) if is_shared() else None)
+
+
+class ProvideWorkspace:
+    """Middleware that hands the server's workspace to every request."""
+
+    def __init__(self, app: ASGIApp, workspace: Workspace) -> None:
+        self.app, self.workspace = app, workspace
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["workspace"] = self.workspace
+        await self.app(scope, receive, send)
+
+
+def workspace_of(request: HTTPConnection) -> Workspace:
+    """The workspace of the server that `request` came to."""
+    return request.scope["workspace"]
+
+
+def optional_workspace(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Until every caller passes the workspace."""
+
+    def call(*arguments: Any, **options: Any) -> Any:
+        given = arguments and isinstance(arguments[0], Workspace)
+        return function(*(() if given else (workspace(),)), *arguments, **options)
+
+    return call
+
+
+def hand_over(function: Callable[..., Any], opened: Workspace, *rest: Any, **options: Any) -> Any:
+    """Until every page and component takes the workspace."""
+    takes_it = "workspace" in inspect.signature(function).parameters
+    return function(*((opened,) if takes_it else ()), *rest, **options)
 
 
 def library() -> Path | None:

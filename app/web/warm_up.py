@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from rooftrace.annotations.models.predictions import load_detector
-from rooftrace.app.web.served import workspace
+from rooftrace.annotations.workspace import Workspace
 from rooftrace.engine.models.specs import MASK_MODEL, OUTLINE_MODEL
 
 _MOST_WAIT_SECONDS = 10
@@ -17,8 +17,8 @@ _SETTLE_SECONDS = 0.7
 _first_screen, _models_due = threading.Event(), threading.Event()
 
 
-def start() -> None:
-    threading.Thread(target=_load, daemon=True).start()
+def start(workspace: Workspace) -> None:
+    threading.Thread(target=_load, args=(workspace,), daemon=True).start()
 
 
 @cache
@@ -33,10 +33,10 @@ def wait_for_first_screen() -> None:
     _models_due.wait(_MOST_WAIT_SECONDS)
 
 
-def _load() -> None:
+def _load(workspace: Workspace) -> None:
     _first_screen.wait(_MOST_WAIT_SECONDS)
     time.sleep(_SETTLE_SECONDS)
     _models_due.set()
     for family in (OUTLINE_MODEL, MASK_MODEL):
-        detector = load_detector(workspace().versions.current(family).path)
+        detector = load_detector(workspace.versions.current(family).path)
         detector.predict(np.ones((1, 64, 64, 3), np.uint8))

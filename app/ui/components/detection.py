@@ -7,16 +7,20 @@ import streamlit as st
 from rooftrace.annotations.models.predictions import Run
 from rooftrace.annotations.models.versions import Version
 from rooftrace.annotations.store.scenes import SceneRecord
+from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
-from rooftrace.app.web.served import workspace
+from rooftrace.app.web.served import optional_workspace
 
 _PATIENCE_SECONDS = 1.5
 
 
-def ensure_predictions(record: SceneRecord, versions: list[Version], live: bool = False) -> bool:
+@optional_workspace
+def ensure_predictions(
+    workspace: Workspace, record: SceneRecord, versions: list[Version], live: bool = False
+) -> bool:
     """Whether all are there. If not, they are made in the background, and the page reruns when
     they are; with `live`, also now and then on the way."""
-    predictions = workspace().predictions
+    predictions = workspace.predictions
     runs = [
         (version, predictions.start(record, version, session.device()))
         for version in {version.id: version for version in versions}.values()

@@ -2,33 +2,32 @@
 
 import streamlit as st
 
+from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components.curves import show_curves
-from rooftrace.app.web.served import workspace
 from rooftrace.engine.models.specs import DEFAULT_MODEL
 from rooftrace.engine.training.job import Job, Status
 
 _BUDGETS = {0.25: "15 s", 0.5: "30 s", 1: "1 min", 2: "2 min", 5: "5 min", 15: "15 min", 60: "1 h"}
 
 
-def show_retrain_panel() -> None:
-    retraining = workspace().retraining
+def show_retrain_panel(workspace: Workspace) -> None:
+    retraining = workspace.retraining
     with st.container(border=True):
         st.markdown("**Retrain**")
         job = retraining.latest()
         status = retraining.status(job) if job else None
         if job and status and status.active:
-            _show_progress(job)
+            _show_progress(workspace, job)
             return
         if job and status:
-            _show_outcome(job, status)
-        _show_form()
+            _show_outcome(workspace, job, status)
+        _show_form(workspace)
 
 
-def _show_form() -> None:
-    opened = workspace()
-    parent = session.pick_version("Model", "retrain-model", DEFAULT_MODEL)
-    records = {record.name: record for record in opened.scenes.all()}
+def _show_form(workspace: Workspace) -> None:
+    parent = session.pick_version(workspace, "Model", "retrain-model", DEFAULT_MODEL)
+    records = {record.name: record for record in workspace.scenes.all()}
     names = st.multiselect("Scenes", records, placeholder="All with labels")
     minutes = st.select_slider(
         "Time budget",
@@ -43,15 +42,15 @@ def _show_form() -> None:
     ):
         with session.showing_errors():
             with st.spinner("Gathering your corrections…"):
-                opened.retraining.start(
+                workspace.retraining.start(
                     parent, [records[name] for name in names], minutes, session.device()
                 )
             st.rerun()
 
 
 @st.fragment(run_every=1)
-def _show_progress(job: Job) -> None:
-    status = workspace().retraining.status(job)
+def _show_progress(workspace: Workspace, job: Job) -> None:
+    status = workspace.retraining.status(job)
     if not status.active:
         st.rerun()
     minutes, seconds = divmod(round(status.seconds_left or 0), 60)
@@ -65,15 +64,14 @@ def _show_progress(job: Job) -> None:
     st.button("Cancel", on_click=job.cancel, disabled=job.cancelled, width="stretch")
 
 
-def _show_outcome(job: Job, status: Status) -> None:
+def _show_outcome(workspace: Workspace, job: Job, status: Status) -> None:
     if status.state != "done":
         (st.error if status.state == "failed" else st.caption)(session.plain(status.message))
         return
-    opened = workspace()
-    if (child := opened.retraining.result_of(job)) is None:
+    if (child := workspace.retraining.result_of(job)) is None:
         return
     check = child.card.history["check"]
-    is_current = opened.versions.current(child.architecture).id == child.id
+    is_current = workspace.versions.current(child.architecture).id == child.id
     st.markdown(
         f"**{session.plain(child.name)}** is {'now current' if is_current else 'in the pickers'}."
     )

@@ -5,13 +5,15 @@ from dataclasses import replace
 import streamlit as st
 
 from rooftrace.annotations.store.scenes import SceneRecord
+from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
-from rooftrace.app.web.served import workspace
+from rooftrace.app.web.served import optional_workspace
 from rooftrace.engine.imagery.scene import COARSEST_GSD, FINEST_GSD
 
 
-def describe(record: SceneRecord) -> str:
-    scene = workspace().scenes.open(record)
+@optional_workspace
+def describe(workspace: Workspace, record: SceneRecord) -> str:
+    scene = workspace.scenes.open(record)
     how = " (estimated)" if record.gsd_estimated else " (set by you)" if record.gsd else ""
     facts = [
         f"{scene.width:,} × {scene.height:,} px",
@@ -22,8 +24,9 @@ def describe(record: SceneRecord) -> str:
     return session.plain(" · ".join(facts))
 
 
-def show_reading_settings(record: SceneRecord) -> None:
-    scene_store = workspace().scenes
+@optional_workspace
+def show_reading_settings(workspace: Workspace, record: SceneRecord) -> None:
+    scene_store = workspace.scenes
     scene = scene_store.open(record)
     with (
         st.popover("Resolution and bands", icon=":material/tune:"),
@@ -47,8 +50,8 @@ def show_reading_settings(record: SceneRecord) -> None:
                 st.rerun()
 
 
-def show_removal(record: SceneRecord) -> None:
-    scene_store = workspace().scenes
+def show_removal(workspace: Workspace, record: SceneRecord) -> None:
+    scene_store = workspace.scenes
     with st.popover("Remove", icon=":material/delete:"):
         count = len(scene_store.log(record.id).labels().buildings)
         st.write(

@@ -7,24 +7,23 @@ import streamlit as st
 from rooftrace.annotations.models.snapshot import write_truth
 from rooftrace.annotations.models.versions import Version
 from rooftrace.annotations.store.scenes import SceneRecord
+from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
-from rooftrace.app.web.served import workspace
 from rooftrace.engine.imagery.dataset import read_dataset
 from rooftrace.engine.models.specs import MASK_MODEL, OUTLINE_MODEL
 from rooftrace.engine.runtime.errors import RooftraceError
 
 
-def show_report() -> None:
-    opened = workspace()
-    versions = {version.id: version for version in opened.versions.all()}
-    records = {record.name: record for record in opened.scenes.edited()}
+def show_report(workspace: Workspace) -> None:
+    versions = {version.id: version for version in workspace.versions.all()}
+    records = {record.name: record for record in workspace.scenes.edited()}
     if not records:
         st.info("A report needs truth. Finish some cells in Correct, or import labels.")
         return
     usual = [
         OUTLINE_MODEL,
         MASK_MODEL,
-        *(opened.versions.current(family).id for family in (OUTLINE_MODEL, MASK_MODEL)),
+        *(workspace.versions.current(family).id for family in (OUTLINE_MODEL, MASK_MODEL)),
     ]
     usual += [key for key, version in versions.items() if version.added][-1:]
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -39,7 +38,7 @@ def show_report() -> None:
     if asked:
         scenes = [records[name] for name in names or records]
         with session.showing_errors():
-            st.session_state["report"] = _make([versions[key] for key in chosen], scenes)
+            st.session_state["report"] = _make(workspace, [versions[key] for key in chosen], scenes)
     if report := st.session_state.get("report"):
         st.download_button(
             "Download the report",
@@ -51,11 +50,11 @@ def show_report() -> None:
         st.iframe(report, height=800)
 
 
-def _make(versions: list[Version], records: list[SceneRecord]) -> str:
+def _make(workspace: Workspace, versions: list[Version], records: list[SceneRecord]) -> str:
     from rooftrace.app.reports.evaluating import assess
     from rooftrace.app.reports.report import render_report
 
-    scene_store, samples, entries, notes = workspace().scenes, [], [], []
+    scene_store, samples, entries, notes = workspace.scenes, [], [], []
     # A version from this workspace may have learnt any ground but the held-out squares.
     held_out = any(version.card.history.get("scenes") for version in versions)
     if held_out:

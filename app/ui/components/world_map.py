@@ -9,7 +9,7 @@ from jinja2 import Template
 from streamlit_folium import st_folium
 
 from rooftrace.annotations.store.scenes import SceneRecord
-from rooftrace.app.web.served import workspace
+from rooftrace.annotations.workspace import Workspace
 from rooftrace.engine.imagery.sources import Area
 from rooftrace.engine.models.specs import DEFAULT_MODEL
 from rooftrace.engine.runtime.web import services
@@ -54,6 +54,7 @@ def _box(footprint: Any) -> list[list[float]]:
 
 
 def show_world_map(
+    workspace: Workspace,
     selected: SceneRecord | None,
     centre: tuple[float, float] | None,
     corner: tuple[float, float] | None,
@@ -81,9 +82,9 @@ def show_world_map(
     elif selected and selected.footprint:
         world.fit_bounds(_box(selected.footprint), padding=(20, 20))
     layers = folium.FeatureGroup()
-    for record in sorted(workspace().scenes.all(), key=lambda record: record == selected):
+    for record in sorted(workspace.scenes.all(), key=lambda record: record == selected):
         if record.footprint:
-            _add_scene(layers, record, record == selected)
+            _add_scene(workspace, layers, record, record == selected)
     if area:
         folium.Rectangle(_box(np.reshape(area, (2, 2))), color="#e11d48", weight=2).add_to(layers)
     elif corner:
@@ -101,11 +102,13 @@ def show_world_map(
     return clicked and (clicked["lng"], clicked["lat"])
 
 
-def _add_scene(layers: folium.FeatureGroup, record: SceneRecord, selected: bool) -> None:
-    opened, box = workspace(), _box(record.footprint)
-    model = opened.versions.current(DEFAULT_MODEL)
-    shown = (opened.scenes.revision(record), record.gsd, record.bands, model.id)
-    ready = selected and opened.predictions.finished(record, model) is not None
+def _add_scene(
+    workspace: Workspace, layers: folium.FeatureGroup, record: SceneRecord, selected: bool
+) -> None:
+    box = _box(record.footprint)
+    model = workspace.versions.current(DEFAULT_MODEL)
+    shown = (workspace.scenes.revision(record), record.gsd, record.bands, model.id)
+    ready = selected and workspace.predictions.finished(record, model) is not None
     folium.TileLayer(
         f"{_API}/scenes/{record.id}/map/{{z}}/{{x}}/{{y}}?v={abs(hash((shown, ready)))}",
         attr=_as_text(record.credit) if selected and record.credit else " ",

@@ -8,30 +8,30 @@ import streamlit as st
 from rooftrace.annotations.models.predictions import load_detector
 from rooftrace.annotations.models.versions import Version
 from rooftrace.annotations.store.edit_log import new_id
+from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components.add_imagery import save_upload
 from rooftrace.app.ui.components.curves import show_curves
 from rooftrace.app.ui.components.workspace_report import show_report
-from rooftrace.app.web.served import workspace
 from rooftrace.engine.models.specs import SPECS
 
 
-def show() -> None:
+def show(workspace: Workspace) -> None:
     versions, report = st.tabs(["Versions", "Report"])
     with versions:
-        _show_versions()
+        _show_versions(workspace)
     with report:
-        show_report()
+        show_report(workspace)
 
 
-def _show_versions() -> None:
-    version_store = workspace().versions
+def _show_versions(workspace: Workspace) -> None:
+    version_store = workspace.versions
     versions = version_store.all()
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(
             "The current TQR-Net and U-net are the defaults in Compare, Correct and Retrain."
         )
-        _show_import()
+        _show_import(workspace)
     for version in version_store.damaged():
         with st.container(horizontal=True, vertical_alignment="center"):
             st.error(session.plain(f"{version.name} cannot be used: {version.damage}"))
@@ -52,7 +52,7 @@ def _show_versions() -> None:
                     session.showing_errors(),
                 ):
                     _show_history(version, {each.id: each.name for each in versions})
-                    _show_actions(version, is_current)
+                    _show_actions(workspace, version, is_current)
 
 
 def _show_history(version: Version, names: dict[str, str]) -> None:
@@ -87,8 +87,8 @@ def _show_history(version: Version, names: dict[str, str]) -> None:
     )
 
 
-def _show_actions(version: Version, is_current: bool) -> None:
-    version_store, key = workspace().versions, version.id
+def _show_actions(workspace: Workspace, version: Version, is_current: bool) -> None:
+    version_store, key = workspace.versions, version.id
     with st.container(horizontal=True):
         if not is_current:
             st.button(
@@ -126,14 +126,13 @@ def _show_actions(version: Version, is_current: bool) -> None:
             )
 
 
-def _show_import() -> None:
-    opened = workspace()
+def _show_import(workspace: Workspace) -> None:
     with st.popover("Import a model", icon=":material/upload:"):
         file = st.file_uploader("A Rooftrace checkpoint", ["safetensors"])
         if file and st.button("Add to the list", type="primary"):
-            with session.showing_errors(), opened.scenes.staging() as folder:
+            with session.showing_errors(), workspace.scenes.staging() as folder:
                 path = save_upload(file, folder)
                 load_detector(path, "cpu")
-                opened.versions.add(new_id(), path, path.stem)
+                workspace.versions.add(new_id(), path, path.stem)
                 session.tell_next(f"Imported {path.name}.")
                 st.rerun()

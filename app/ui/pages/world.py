@@ -5,12 +5,13 @@ import streamlit as st
 
 from rooftrace.annotations.store.labels import Status
 from rooftrace.annotations.store.scenes import SceneRecord
+from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components import add_imagery, online_imagery, scene_facts
 from rooftrace.app.ui.components.colours import STATUS_COLOURS, show_legend
 from rooftrace.app.ui.components.detection import ensure_predictions
 from rooftrace.app.web import warm_up
-from rooftrace.app.web.served import workspace
+from rooftrace.app.web.served import hand_over
 from rooftrace.engine.models.specs import DEFAULT_MODEL
 from rooftrace.engine.runtime.errors import RooftraceError
 
@@ -20,13 +21,15 @@ _PANELS = {
     "Upload": add_imagery.show_upload,
     "Library": add_imagery.show_library,
     "Samples": add_imagery.show_samples,
-    "Online": lambda: online_imagery.show_download(st.session_state.get("area")),
+    "Online": lambda workspace: hand_over(
+        online_imagery.show_download, workspace, st.session_state.get("area")
+    ),
 }
 
 
-def show() -> None:
+def show(workspace: Workspace) -> None:
     with st.container():
-        record = _show_heading()
+        record = _show_heading(workspace)
     map_column, add_column = st.columns([5, 3], gap="medium")
     # Before the map, whose first report starts a rerun that would swallow a click on a button.
     with add_column, st.container(border=True):
@@ -35,14 +38,14 @@ def show() -> None:
         )
         online = way == "Online"
         centre = online_imagery.pick_place() if online else None
-        _PANELS[way]()
+        hand_over(_PANELS[way], workspace)
     with map_column:
         # Only now, so that the rest of the first screen does not wait for folium to load.
         warm_up.let_first_scripts_load()
         from rooftrace.app.ui.components.world_map import show_world_map
 
         corner, area = (st.session_state.get(key) if online else None for key in ("corner", "area"))
-        clicked = show_world_map(record, centre, corner, area)
+        clicked = show_world_map(workspace, record, centre, corner, area)
         show_legend(
             {
                 "Labelled": STATUS_COLOURS[Status.DRAWN],
@@ -54,15 +57,15 @@ def show() -> None:
         if online:
             online_imagery.take_corner(clicked)
             st.rerun()
-        _select_at(clicked, record)
+        _select_at(workspace, clicked, record)
 
 
-def _show_heading() -> SceneRecord | None:
+def _show_heading(workspace: Workspace) -> SceneRecord | None:
     try:
-        record = session.selected_scene()
+        record = session.selected_scene(workspace)
     except RooftraceError as error:
         st.error(session.plain(error))
-        scene_facts.show_removal(workspace().scenes.get(st.session_state["scene"]))
+        scene_facts.show_removal(workspace, workspace.scenes.get(st.session_state["scene"]))
         return None
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container(gap=None, key="heading"):
@@ -73,25 +76,27 @@ def _show_heading() -> SceneRecord | None:
                 )
             else:
                 st.subheader(session.plain(record.name), anchor=False)
-                st.caption(scene_facts.describe(record))
+                st.caption(scene_facts.describe(workspace, record))
         if record is None:
-            add_imagery.show_practice_button(type="primary")
+            hand_over(add_imagery.show_practice_button, workspace, type="primary")
             return None
-        scene_facts.show_reading_settings(record)
-        scene_facts.show_removal(record)
+        scene_facts.show_reading_settings(workspace, record)
+        scene_facts.show_removal(workspace, record)
         if st.button("Compare models", type="primary", icon=":material/arrow_forward:"):
             session.go_to("compare")
-    scene = workspace().scenes.open(record)
+    scene = workspace.scenes.open(record)
     if not record.footprint:
         st.info("This picture has no georeference, so it is not on the map. Everything else works.")
     elif scene.frame.area * scene.pixel_area <= _MOST_M2_DETECTED_UNASKED:
-        ensure_predictions(record, [workspace().versions.current(DEFAULT_MODEL)])
+        ensure_predictions(workspace, record, [workspace.versions.current(DEFAULT_MODEL)])
     return record
 
 
-def _select_at(point: tuple[float, float], selected: SceneRecord | None) -> None:
+def _select_at(
+    workspace: Workspace, point: tuple[float, float], selected: SceneRecord | None
+) -> None:
     """Select a scene under the click. Leaflet reports a click on a marker at the marker's point."""
-    for record in workspace().scenes.all():
+    for record in workspace.scenes.all():
         hit = record.footprint and shapely.Polygon(record.footprint).dwithin(
             shapely.Point(point), 1e-7
         )
