@@ -25,6 +25,7 @@ from rooftrace.engine.models.batch import Batch
 from rooftrace.engine.models.config import ModelConfig
 from rooftrace.engine.models.layers import Encoder, initialise_as_he
 from rooftrace.engine.outlines.buildings import Buildings
+from rooftrace.engine.runtime.device import send
 
 LEVELS = ["P2", "P3", "P4", "P5", "P6"]
 _ANCHOR_SIDES, _ANCHOR_RATIOS = (16, 32, 64, 128, 256), (0.5, 1.0, 2.0)
@@ -33,6 +34,8 @@ _MOST_PROPOSALS = 2000
 
 
 class FeaturePyramid(nn.Module):
+    """(B, 3, H, W) RGB in 0-255 to five maps of `width` channels, at strides 4 to 64."""
+
     def __init__(self, config: ModelConfig, pretrained: bool) -> None:
         super().__init__()
         self.encoder = Encoder(config.backbone, pretrained)
@@ -53,11 +56,13 @@ class Levels:
 
     @classmethod
     def of(cls, output: dict[str, Tensor], images: slice = slice(None)) -> "Levels":
+        """The trunk's output, for all of its images or a slice of them."""
         maps = (each[images].float().contiguous() for each in output.values())
         return cls(dict(zip(LEVELS, maps, strict=True)))
 
     @property
     def sizes(self) -> list[tuple[int, int]]:
+        """Each image's height and width in pixels."""
         count, _, height, width = self.maps["P2"].shape
         return [(4 * height, 4 * width)] * count
 
@@ -67,33 +72,37 @@ class Levels:
         return ImageList(torch.empty(len(self.sizes), 0, *self.sizes[0]), self.sizes)
 
     def pooled(self, boxes: list[Tensor], side: int) -> Tensor:
-        """RoIAlign on P2-P5: (N, C, side, side)."""
+        """RoIAlign on P2-P5, of each image's (K, 4) boxes: (N, C, side, side) in all."""
         return MultiScaleRoIAlign(LEVELS[:4], side, 2)(self.maps, boxes, self.sizes)
 
 
 @dataclass(frozen=True)
 class Hits:
-    """For each crop, the sampled regions that lie on a building."""
+    """The sampled regions that lie on a building. Boxes are left, top, right, bottom in pixels."""
 
+    #: For each crop, (K, 4).
     proposals: list[Tensor]
     #: What the box branch makes of them.
     boxes: list[Tensor]
-    #: Indices into the crop's true buildings.
-    buildings: list[Tensor]
+    #: (N,) for all the crops in turn: indices into the batch's true buildings, likewise joined.
+    buildings: Tensor
 
 
 class _Proposals(RegionProposalNetwork):
+    """Takes no anchor on unlabelled ground for background."""
+
     def assign_targets_to_anchors(
         self, anchors: list[Tensor], targets: list[dict[str, Tensor]]
     ) -> tuple[list[Tensor], list[Tensor]]:
         labels, boxes = super().assign_targets_to_anchors(anchors, targets)
         for own, label, target in zip(anchors, labels, targets, strict=True):
-            label[(label == 0) & ~_is_known(own, target["known"])] = -1
+            label.masked_fill_((label == 0) & ~_is_known(own, target["known"]), -1)
         return labels, boxes
 
 
 def _is_known(boxes: Tensor, known: Tensor) -> Tensor:
-    columns, rows = ((boxes[:, :2] + boxes[:, 2:]) / 2).long().clamp(0, len(known) - 1).T
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    columns, rows = centres.long().clamp(0, len(known) - 1).T
     return known[rows, columns] > 0
 
 
@@ -137,6 +146,7 @@ class FasterRcnn(BuildingModel):
         initialise_as_he(self.rpn, self.box_branch, outputs=outputs)
 
     def outline_losses(self, levels: Levels, hits: Hits, batch: Batch) -> dict[str, Tensor]:
+        """The outline branch's part of the loss, as a mean over the crops."""
         return {}
 
     def outlines(self, levels: Levels, boxes: Tensor) -> np.ndarray:
@@ -154,12 +164,7 @@ class FasterRcnn(BuildingModel):
             return {"proposals": levels.maps["P6"].sum() * 0}
         logits, deltas = self._run_box_branch(levels, proposed)
         boxes = branch.box_coder.decode(deltas.detach(), proposed).view(-1, 2, 4)[:, 1]
-        hits = Hits(
-            *(
-                [values[label > 0] for values, label in zip(each, labels, strict=True)]
-                for each in (proposed, boxes.split(list(map(len, proposed))), buildings)
-            )
-        )
+        hits = _hits(proposed, boxes, labels, buildings, batch)
         means: dict[str, Any] = {
             "proposals": sum(rpn_losses.values()),
             "boxes": sum(fastrcnn_loss(logits, deltas, labels, wanted)),
@@ -183,6 +188,25 @@ class FasterRcnn(BuildingModel):
         return self.box_branch.box_predictor(self.box_branch.box_head(levels.pooled(proposed, 7)))
 
 
+def _hits(
+    proposed: list[Tensor],
+    boxes: Tensor,
+    labels: list[Tensor],
+    buildings: list[Tensor],
+    batch: Batch,
+) -> Hits:
+    own_boxes = boxes.split([len(each) for each in proposed])
+    hit_proposals, hit_boxes, hit_buildings = [], [], []
+    first_building = 0
+    for crop, outlines in enumerate(batch.outlines):
+        chosen = labels[crop].nonzero()[:, 0]
+        hit_proposals.append(proposed[crop][chosen])
+        hit_boxes.append(own_boxes[crop][chosen])
+        hit_buildings.append(buildings[crop][chosen] + first_building)
+        first_building += len(outlines)
+    return Hits(hit_proposals, hit_boxes, torch.cat(hit_buildings))
+
+
 def _targets(outlines: np.ndarray, known: Tensor) -> dict[str, Tensor]:
-    boxes = known.new_tensor(shapely.bounds(outlines)).view(-1, 4)
+    boxes = send(torch.from_numpy(shapely.bounds(outlines)).float().view(-1, 4), known.device)
     return {"boxes": boxes, "labels": torch.ones_like(boxes[:, 0]).long(), "known": known[0]}

@@ -12,7 +12,7 @@ _REGION_RECIPE = Recipe(
     1.0,
     0.5,
     0.5,
-    ((3, 256),),
+    ((3, 512),),
     weight_decay=1e-4,
     freeze_statistics=True,
     gpu_factor=1,

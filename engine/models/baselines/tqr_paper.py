@@ -16,11 +16,26 @@ _LAMBDA, _N_TQR = 10, 1000
 
 
 def quad_loss(codes: Tensor, true_codes: Tensor) -> Tensor:
-    """Equation 6."""
+    """Equation 6, on (N, 10) codes of equation 4."""
     return _LAMBDA / _N_TQR * F.smooth_l1_loss(codes, true_codes, reduction="sum")
 
 
+def start_at_own_origin(quads: Tensor) -> Tensor:
+    """Clockwise (N, 4, 2) quads, each begun at the corner nearest its bounding box's top left.
+
+    The paper begins at the corner nearest "the grid origin". That cannot be the image's: RoIAlign
+    hides where a roof lies, so a turned roof would have two targets, whose mean is upright.
+    """
+    offsets = quads - quads.amin(dim=1, keepdim=True)
+    # Of two equally near corners, the one with the smaller x leads.
+    distances = offsets.square().sum(dim=2) + 1e-3 * offsets[..., 0]
+    order = (distances.argmin(dim=1, keepdim=True) + torch.arange(4, device=quads.device)) % 4
+    return quads.take_along_dim(order[..., None], dim=1)
+
+
 class PaperTqrNet(FasterRcnn):
+    """Three fully connected layers read a quad from each box that the box branch gives."""
+
     def __init__(self, config: ModelConfig, pretrained: bool = False) -> None:
         super().__init__(config, pretrained)
         hidden = 4 * config.width
@@ -36,9 +51,10 @@ class PaperTqrNet(FasterRcnn):
         initialise_as_he(self.quad_branch, outputs=(self.quad_branch[-2],))
 
     def outline_losses(self, levels: Levels, hits: Hits, batch: Batch) -> dict[str, Tensor]:
-        truth = torch.cat([q[index] for q, index in zip(batch.quads, hits.buildings, strict=True)])
+        truth = start_at_own_origin(torch.cat(batch.quads))[hits.buildings]
         true_codes = encode_quads(truth, torch.cat(hits.boxes))
-        return {"quads": quad_loss(self._codes(levels, hits.boxes), true_codes) / len(hits.boxes)}
+        loss = quad_loss(self._codes(levels, hits.boxes), true_codes)
+        return {"quads": loss / len(batch.images)}
 
     def outlines(self, levels: Levels, boxes: Tensor) -> np.ndarray:
         quads = decode_quads(self._codes(levels, [boxes]), boxes)

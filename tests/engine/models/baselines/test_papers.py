@@ -15,10 +15,13 @@ from rooftrace.engine.detection.detector import Detector
 from rooftrace.engine.evaluation.assessment import Assessment
 from rooftrace.engine.evaluation.scoring import detect_samples
 from rooftrace.engine.imagery.dataset import read_dataset
-from rooftrace.engine.models.baselines.tqr_paper import quad_loss
+from rooftrace.engine.models.baselines.mask_rcnn import edges_of, true_masks
+from rooftrace.engine.models.baselines.tqr_paper import quad_loss, start_at_own_origin
 from rooftrace.engine.models.catalogue import read_card
 from rooftrace.engine.models.checkpoint import build_model
+from rooftrace.engine.models.quad_coding import box_corners, quad_grid
 from rooftrace.engine.models.specs import PRESETS, SPECS
+from rooftrace.engine.outlines.geometry import order_corners
 from rooftrace.engine.outlines.rasterise import fill
 from rooftrace.engine.training.crops import CropSampler
 from rooftrace.engine.training.loop import Trainer
@@ -189,3 +192,24 @@ def test_one_command_trains_scores_and_reports_all_five(
     options = ["--model", "tqr-paper@current", "--minutes", 0.002, "--out", child]
     assert rooftrace("train", tiny_scene, *options).status == 0
     assert read_card(child).config.architecture == "tqr-paper"
+
+
+def test_a_quads_target_is_the_same_wherever_the_roof_lies():
+    roof = shapely.affinity.rotate(shapely.box(0, 0, 30, 20), 35)
+    places = np.array([[20, 400], [200, 200], [400, 20]])
+    quads = order_corners(shapely.get_coordinates(roof)[:4] + places[:, None])
+    assert not np.allclose(quads[0] - places[0], quads[2] - places[2])
+    begun = start_at_own_origin(torch.from_numpy(quads)).numpy() - places[:, None]
+    assert np.allclose(begun, begun[0])
+    diamond = torch.tensor([[[60.0, 50], [70, 60], [60, 70], [50, 60]]])
+    assert start_at_own_origin(diamond)[0].tolist() == [[50, 60], [60, 50], [70, 60], [60, 70]]
+
+
+def test_true_masks_agree_with_shapely_on_holes_and_parts():
+    rng = np.random.default_rng(0)
+    blobs = shapely.buffer(shapely.points(rng.uniform(0, 40, (30, 3, 2))), [15, 8, 4], quad_segs=2)
+    outlines = (blobs[:, 0] | blobs[:, 1]) - blobs[:, 2]
+    boxes = torch.from_numpy(shapely.bounds(outlines) + rng.uniform(-4, 4, (30, 4))).float()
+    x, y = quad_grid(box_corners(boxes), 28).permute(2, 0, 1).numpy()
+    masks = true_masks(torch.from_numpy(edges_of(outlines)), boxes).flatten(1).numpy()
+    assert np.array_equal(masks, shapely.contains_xy(outlines[:, None], x, y))
