@@ -18,6 +18,7 @@ _CHANGES = "changes c JOIN operations o ON o.id = c.operation"
 
 
 def new_id() -> str:
+    """Sixteen random hexadecimal digits."""
     return uuid.uuid4().hex[:16]
 
 
@@ -40,18 +41,37 @@ class Stamp:
     key: str = field(default_factory=new_id)
 
 
+@dataclass(frozen=True)
+class Operation:
+    """One entry of the log. `id` is the revision that it made, and the rest is as in `Stamp`."""
+
+    id: int
+    key: str
+    kind: str
+    author: str
+    #: UTC, in ISO 8601.
+    time: str
+    origin: str
+
+
 class EditLog:
+    """Reads and appends to one scene's log. Safe among threads and among processes."""
+
     def __init__(self, database: Database, scene: str) -> None:
         self._database, self._scene = database, scene
-        self._latest = Labels()
+        #: The labels as last read, and the key of the last operation in them.
+        self._latest: tuple[Labels, str | None] = Labels(), None
 
     def labels(self) -> Labels:
+        """The labels as they stand. Only what has changed since the last call is read."""
         with self._database.reading() as connection:
             return self._caught_up(connection)
 
     def changes_between(self, after: int, until: int) -> list[Item]:
+        """The last state of each item that changed after one revision and up to another."""
         with self._database.reading() as connection:
-            return list({i.id: i for i in self._changes(connection, after, until)}.values())
+            changes = self._changes(connection, after, until)
+        return list({item.id: item for item in changes}.values())
 
     def append(self, kind: str, stamp: Stamp, decide: Callable[[Labels], list[Item]]) -> list[Item]:
         """Store what `decide` makes of the current labels, with no other writer in between."""
@@ -65,49 +85,84 @@ class EditLog:
                 self._insert(connection, kind, stamp, items)
             return items
 
-    def undo(self, stamp: Stamp) -> None:
-        self._step("undo", stamp)
+    def undo(self, stamp: Stamp, target: str | None = None) -> list[Item]:
+        """Take back the author's last operation, and return its items as they now stand.
 
-    def redo(self, stamp: Stamp) -> None:
-        self._step("redo", stamp)
+        `target` is the key of the operation that the author means. If it was never stored, nothing
+        happens. If it is no longer their last, the undo is refused.
+        """
+        return self._step("undo", stamp, target)
 
-    def stacks(self, author: str) -> tuple[list[int], list[int]]:
-        """The author's operations that can be undone, and those that can be redone."""
-        done: list[int] = []
-        undone: list[int] = []
-        query = "SELECT id, kind FROM operations WHERE scene = ? AND author = ? ORDER BY id"
+    def redo(self, stamp: Stamp, target: str | None = None) -> list[Item]:
+        """Apply again what the author undid last. The arguments and result are as for `undo`."""
+        return self._step("redo", stamp, target)
+
+    def stacks(self, author: str) -> tuple[list[Operation], list[Operation]]:
+        """The author's operations that can be undone, and those that can be redone; next last."""
         with self._database.reading() as connection:
-            for operation, kind in connection.execute(query, (self._scene, author)):
-                if kind == "undo":
-                    undone.append(done.pop())
-                elif kind == "redo":
-                    done.append(undone.pop())
-                else:
-                    done.append(operation)
-                    undone.clear()
-        return done, undone
+            return self._stacks(connection, author)
+
+    def operations(self, kind: str) -> list[Operation]:
+        """The scene's operations of one kind, oldest first."""
+        with self._database.reading() as connection:
+            return self._operations(connection, "kind", kind)
 
     def last_changed_by(self, item: Item) -> str:
+        """The author of the operation that gave `item` its state."""
         with self._database.reading() as connection:
             return self._sender(connection, item.revision)[0]
 
-    def _step(self, kind: str, stamp: Stamp) -> None:
+    def _operations(
+        self, connection: sqlite3.Connection, column: str, value: str
+    ) -> list[Operation]:
+        rows = connection.execute(
+            "SELECT id, key, kind, author, time, origin FROM operations "
+            f"WHERE scene = ? AND {column} = ? ORDER BY id",
+            (self._scene, value),
+        )
+        return [Operation(*row) for row in rows]
+
+    def _stacks(
+        self, connection: sqlite3.Connection, author: str
+    ) -> tuple[list[Operation], list[Operation]]:
+        done: list[Operation] = []
+        undone: list[Operation] = []
+        for step in self._operations(connection, "author", author):
+            if step.kind == "undo":
+                undone.append(done.pop())
+            elif step.kind == "redo":
+                done.append(undone.pop())
+            else:
+                done.append(step)
+                undone.clear()
+        return done, undone
+
+    def _step(self, kind: str, stamp: Stamp, target: str | None) -> list[Item]:
         with self._database.writing() as connection:
-            if self._operation_with(connection, stamp.key):
-                return
-            stack = self.stacks(stamp.author)[kind == "redo"]
+            if earlier := self._operation_with(connection, stamp.key):
+                return self._changes(connection, earlier - 1, earlier)
+            if target is not None and not self._operation_with(connection, target):
+                return []
+            done, undone = self._stacks(connection, stamp.author)
+            stack = done if kind == "undo" else undone
+            if target is not None and not (stack and stack[-1].key == target):
+                raise RooftraceError(
+                    f"Your history has changed in another tab, so nothing was {kind}ne."
+                )
             if not stack:
                 raise RooftraceError(f"There is nothing of yours to {kind}.")
-            after = self._changes(connection, stack[-1] - 1, stack[-1])
-            before = self._states_before(connection, stack[-1], after)
+            operation = stack[-1].id
+            after = self._changes(connection, operation - 1, operation)
+            before = self._states_before(connection, operation, after)
             expected, wanted = (after, before) if kind == "undo" else (before, after)
             now = self._caught_up(connection).items
             moved_on = [now[item.id] for item in expected if not _same(item, now[item.id])]
             # A step that cannot be taken is still recorded, or it would block all before it.
-            self._insert(connection, kind, stamp, [] if moved_on else wanted, stack[-1])
+            self._insert(connection, kind, stamp, [] if moved_on else wanted, operation)
         if moved_on:
             author = self.last_changed_by(moved_on[0])
             raise RooftraceError(f"That step was skipped: {author} has changed its shapes since.")
+        return wanted
 
     def _states_before(
         self, connection: sqlite3.Connection, operation: int, items: list[Item]
@@ -164,12 +219,20 @@ class EditLog:
         )
 
     def _caught_up(self, connection: sqlite3.Connection) -> Labels:
-        labels = self._latest
+        labels, key = self._latest
+        if key != self._key_of(connection, labels.revision):
+            # Another process has deleted this log, or put a backup's in its place.
+            labels = Labels()
         revision = last_revision(connection, self._scene)
         if revision > labels.revision:
-            changed = {i.id: i for i in self._changes(connection, labels.revision, revision)}
-            self._latest = labels = Labels(revision, labels.items | changed)
+            changes = self._changes(connection, labels.revision, revision)
+            labels = Labels(revision, labels.items | {item.id: item for item in changes})
+            self._latest = labels, self._key_of(connection, revision)
         return labels
+
+    def _key_of(self, connection: sqlite3.Connection, operation: int) -> str | None:
+        row = connection.execute("SELECT key FROM operations WHERE id = ?", (operation,)).fetchone()
+        return row and row[0]
 
     def _changes(self, connection: sqlite3.Connection, after: int, until: int) -> list[Item]:
         rows = connection.execute(
@@ -181,6 +244,7 @@ class EditLog:
 
 
 def last_revision(connection: sqlite3.Connection, scene: str) -> int:
+    """The id of the scene's last operation, or 0."""
     query = "SELECT COALESCE(MAX(id), 0) FROM operations WHERE scene = ?"
     return connection.execute(query, (scene,)).fetchone()[0]
 
