@@ -1,30 +1,35 @@
 """A shared server's login: the team's token and a name for one's edits, or else OIDC."""
 
+import getpass
 import hashlib
 import ipaddress
 import os
+import re
 import secrets
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+from urllib.parse import urlencode
 
 import streamlit as st
 from itsdangerous import BadData, URLSafeTimedSerializer
-from starlette.requests import Request
+from starlette.requests import HTTPConnection, Request
 from starlette.responses import RedirectResponse, Response
 from starlette.templating import Jinja2Templates
 
-from rooftrace.app.web import oidc
+from rooftrace.app.web import oidc, streamlit_auth
 from rooftrace.app.web.served import workspace
 from rooftrace.engine.runtime.errors import RooftraceError
 from rooftrace.engine.runtime.files import replacing
 
-_LOGIN_SECONDS = 30 * 24 * 3600
+BROWSER_COOKIE, NEXT_COOKIE = "rooftrace-browser", "rooftrace-next"
+_LOGIN_SECONDS, _NEXT_SECONDS = 30 * 24 * 3600, 600
 _LEAST_TOKEN_LETTERS, _MOST_NAME_LETTERS = 20, 60
-_templates = Jinja2Templates(Path(__file__).parent)
+_templates = Jinja2Templates([Path(__file__).parent, Path(__file__).parents[1] / "ui"])  # The logo.
 
 
 def listens_beyond_loopback() -> bool:
+    """Whether other machines can reach this server."""
     address = st.get_option("server.address")
     try:
         return not ipaddress.ip_address(address).is_loopback
@@ -56,19 +61,27 @@ def _cookie_name() -> str:
 
 
 def announce() -> None:
+    """At the start of a shared server: print the token, or check the OIDC settings."""
     if oidc.allowed() is None:
         print(f"  Log in with the token {token()}", flush=True)
     else:
-        oidc.check_settings()
+        streamlit_auth.check_settings()
 
 
 def open_paths() -> list[str]:
     """What is served to a visitor who has not logged in."""
-    paths = ["login", "_stcore/health", *(() if oidc.allowed() is None else oidc.PATHS)]
+    paths = ["login", "_stcore/health"]
+    if oidc.allowed() is not None:
+        paths += [
+            streamlit_auth.LOGIN_PATH,
+            streamlit_auth.LOGOUT_PATH,
+            streamlit_auth.CALLBACK_PATH,
+        ]
     return [f"{base_path()}/{path}" for path in paths]
 
 
 def logged_in_name(cookies: Mapping[str, str]) -> str | None:
+    """The name that this visitor logged in with, or None."""
     if oidc.allowed() is not None:
         return oidc.admitted_name(cookies)
     try:
@@ -78,30 +91,63 @@ def logged_in_name(cookies: Mapping[str, str]) -> str | None:
         return None
 
 
+def unnamed_author(cookies: Mapping[str, str]) -> str:
+    """The name for the edits of somebody who gave none. Each browser has its own, and own undo."""
+    mark = cookies.get(BROWSER_COOKIE, "")[:4]
+    return f"{getpass.getuser()} ({mark})" if mark else getpass.getuser()
+
+
+def login_address(request: HTTPConnection) -> str:
+    """The login page, which leads on to the page that `request` asked for."""
+    wanted = f"{request.url.path}?{request.url.query}".rstrip("?")
+    return f"{base_path()}/login?{urlencode({'next': wanted})}"
+
+
+def own_page(address: object) -> str:
+    """`address` if it is a path within this app, else the first page."""
+    home = f"{base_path()}/"
+    is_own = re.fullmatch(rf"{re.escape(home)}(?![/\\])[!-~]*", str(address))
+    return str(address) if is_own else home
+
+
 async def log_in(request: Request) -> Response:
+    """The login page, and what its form posts."""
+    posted = request.method == "POST"
+    fields = await request.form(max_files=0, max_fields=4) if posted else request.query_params
     if oidc.allowed() is None:
-        return await _log_in_by_token(request)
-    if request.method == "POST":
-        return RedirectResponse(oidc.provider_address(), 303)
-    refused = bool(oidc.claims(request.cookies)) and not logged_in_name(request.cookies)
-    context = {"oidc": True, "refused": refused}
+        return _log_in_by_token(request, fields)
+    if posted:
+        response = RedirectResponse(streamlit_auth.provider_address(), 303)
+        # The provider sends everybody back to the first page; the guard leads on from there.
+        _set_cookie(request, response, NEXT_COOKIE, own_page(fields.get("next")), _NEXT_SECONDS)
+        return response
+    refused = bool(streamlit_auth.claims(request.cookies)) and not logged_in_name(request.cookies)
+    context = {"oidc": True, "refused": refused, "next": own_page(fields.get("next"))}
     return _templates.TemplateResponse(request, "login.html", context, 403 if refused else 200)
 
 
-async def _log_in_by_token(request: Request) -> Response:
-    posted = request.method == "POST"
-    fields = await request.form(max_files=0, max_fields=4) if posted else request.query_params
+def log_out(request: Request) -> Response:
+    """Forget this browser's login, and show the login page."""
+    by_token = oidc.allowed() is None
+    response = RedirectResponse(
+        f"{base_path()}/{'' if by_token else streamlit_auth.LOGOUT_PATH}", 303
+    )
+    response.delete_cookie(_cookie_name(), path=f"{base_path()}/")
+    return response
+
+
+def _log_in_by_token(request: Request, fields: Mapping[str, object]) -> Response:
+    posted, wanted = request.method == "POST", own_page(fields.get("next"))
     name, given = (str(fields.get(key, "")).strip() for key in ("name", "token"))
     if posted and name and secrets.compare_digest(given.encode(), token().encode()):
-        response = RedirectResponse(f"{base_path()}/", 303)
-        response.set_cookie(
-            _cookie_name(),
-            URLSafeTimedSerializer(token()).dumps(name[:_MOST_NAME_LETTERS]),
-            _LOGIN_SECONDS,
-            path=f"{base_path()}/",
-            secure=request.headers.get("x-forwarded-proto", request.url.scheme) == "https",
-            httponly=True,
-        )
+        response = RedirectResponse(wanted, 303)
+        signed = URLSafeTimedSerializer(token()).dumps(name[:_MOST_NAME_LETTERS])
+        _set_cookie(request, response, _cookie_name(), signed, _LOGIN_SECONDS)
         return response
-    context = {"name": name, "token": "" if posted else given, "refused": posted}
+    context = {"name": name, "token": "" if posted else given, "refused": posted, "next": wanted}
     return _templates.TemplateResponse(request, "login.html", context, 401 if posted else 200)
+
+
+def _set_cookie(request: Request, response: Response, name: str, value: str, seconds: int) -> None:
+    secure = request.headers.get("x-forwarded-proto", request.url.scheme) == "https"
+    response.set_cookie(name, value, seconds, path=f"{base_path()}/", secure=secure, httponly=True)

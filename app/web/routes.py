@@ -13,7 +13,7 @@ from starlette.staticfiles import StaticFiles
 from xstatic.pkg import jquery, leaflet
 
 from rooftrace.annotations.store.database import StoreUnavailable
-from rooftrace.app.web import editor_routes
+from rooftrace.app.web import editor_routes, login
 from rooftrace.app.web.served import published_shapes, workspace
 from rooftrace.engine.imagery.display import WebTile, encode_tile
 from rooftrace.engine.models.specs import DEFAULT_MODEL
@@ -96,6 +96,7 @@ ROUTES = [
     Route("/scenes/{scene}/state", editor_routes.state),
     Route("/scenes/{scene}/edits", editor_routes.edits, methods=["POST"]),
     Route("/shapes/{key}", shapes),
+    Route("/logout", login.log_out),
     Mount("/leaflet", StaticFiles(directory=leaflet.BASE_DIR)),
     Mount("/jquery", StaticFiles(directory=jquery.BASE_DIR)),
     Mount("/browser", StaticFiles(directory=Path(__file__).parents[1] / "browser")),

@@ -1,39 +1,33 @@
 """Downloading an area from a tile service or a Cloud-Optimized GeoTIFF into one local GeoTIFF."""
 
-import hashlib
-import io
 import math
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import rasterio
-import requests
+import shapely
 from affine import Affine
-from PIL import Image
 from rasterio.errors import RasterioError
 from rasterio.windows import Window
-from urllib3.exceptions import HTTPError
 
 from rooftrace.engine.imagery.geotiff import blocks, create_geotiff
-from rooftrace.engine.imagery.photo import flatten
-from rooftrace.engine.imagery.pixels import read_padded, resize
+from rooftrace.engine.imagery.pixels import read_padded
 from rooftrace.engine.imagery.raster import Raster, check_dataset, georeference_of, stretch_together
 from rooftrace.engine.imagery.remote import RemoteFile
 from rooftrace.engine.imagery.sources import Area, Source
+from rooftrace.engine.imagery.tiles import BadRequest, Tile, TileService
 from rooftrace.engine.outlines import frames
 from rooftrace.engine.outlines.frames import TILE, Georeference
 from rooftrace.engine.runtime.errors import RooftraceError
-from rooftrace.engine.runtime.files import write_atomically
-from rooftrace.engine.runtime.web import MOST_CONNECTIONS, TIMEOUT_SECONDS, web_session
+from rooftrace.engine.runtime.web import fetch_all
 
 MOST_TILES = 20_000
 _COARSEST_WANTED_GSD, _COARSEST_USEFUL_GSD = 0.31, 1.3
 _TYPICAL_TILE_BYTES = 25_000
-_MOST_TILE_BYTES = 8 * 2**20
 
 
 @dataclass(frozen=True)
@@ -60,6 +54,7 @@ class Plan:
 
     @property
     def gsd(self) -> float:
+        """Metres on the ground per pixel, at the area's middle."""
         latitude = math.radians(self.area[1] + self.area[3]) / 2
         return frames.tile_transform(self.zoom).a * math.cos(latitude)
 
@@ -76,10 +71,24 @@ class Plan:
 
     @property
     def tile_count(self) -> int:
+        """How many tiles there are to fetch."""
         return len(self.tiles[0]) * len(self.tiles[1])
 
     @property
+    def probes(self) -> list[Tile]:
+        """A few tiles from all over the area, the middle one first."""
+        columns, rows = self.tiles
+        shares = (0.5, 0.1, 0.9, 0.3, 0.7)
+        spread = (
+            Tile(self.zoom, columns[int(x * len(columns))], rows[int(y * len(rows))])
+            for x in shares
+            for y in shares
+        )
+        return list(dict.fromkeys(spread))
+
+    @property
     def summary(self) -> str:
+        """The download's size, as a sentence."""
         columns, rows = self.tiles
         return (
             f"{len(columns) * TILE:,} × {len(rows) * TILE:,} px at {self.gsd:.2f} m, "
@@ -90,129 +99,90 @@ class Plan:
 def download(
     source: Source, area: Area, out: Path, cache: Path, on_progress: Callable[[float], None]
 ) -> list[str]:
-    """Write the area to `out`, and return what the user should know about the result."""
+    """Write the area to `out`, and return what the user should know about the result.
+
+    `on_progress` gets the share that is done several times a second, also while the service is
+    silent. An exception from it cancels the download.
+    """
     plan = Plan.of(source, area)
-    if source.is_template:
-        return _TileService(source, cache).download(plan, out, on_progress)
-    _download_cog(source, plan, out, on_progress)
-    return []
-
-
-class _TileService:
-    def __init__(self, source: Source, cache: Path) -> None:
-        self.source, self.cache, self.session = source, cache, web_session()
-
-    def download(self, wanted: Plan, out: Path, on_progress: Callable[[float], None]) -> list[str]:
-        plan = self._served_plan(wanted)
-        columns, rows = plan.tiles
-        corner = Affine.translation(columns[0] * TILE, rows[0] * TILE)
-        place = Georeference(frames.WEB_MERCATOR, frames.tile_transform(plan.zoom) @ corner)
-        missing = done = 0
-        with (
-            create_geotiff(out, len(columns) * TILE, len(rows) * TILE, 3, place, nodata=0) as file,
-            ThreadPoolExecutor(MOST_CONNECTIONS) as pool,
-        ):
-            for block in blocks(len(columns), len(rows), 8, 4):
-                spots = [
-                    (x, y) for y in range(*block.toranges()[0]) for x in range(*block.toranges()[1])
-                ]
-                tiles = pool.map(
-                    lambda at: self._tile(plan.zoom, columns[at[0]], rows[at[1]]), spots
-                )
-                for (x, y), pixels in zip(spots, tiles, strict=True):
-                    if pixels is None:
-                        missing += 1
-                    else:
-                        file.write(
-                            pixels.transpose(2, 0, 1), window=Window(x * TILE, y * TILE, TILE, TILE)
-                        )
-                    done += 1
-                    on_progress(done / plan.tile_count)
-        notes = []
-        if plan.zoom < wanted.zoom:
-            notes.append(f"Zoom {wanted.zoom} has no imagery here, so zoom {plan.zoom} was used.")
-        if missing:
-            notes.append(f"{missing:,} of {done:,} tiles are missing and count as no-data.")
-        return notes
-
-    def _served_plan(self, plan: Plan) -> Plan:
-        """Step back from zooms that the service advertises and does not serve."""
-        while plan.gsd <= _COARSEST_USEFUL_GSD:
-            columns, rows = plan.tiles
-            shares = (0.5, 0.1, 0.9, 0.3, 0.7)
-            probes = dict.fromkeys(
-                (columns[int(x * len(columns))], rows[int(y * len(rows))])
-                for x in shares
-                for y in shares
-            )
-            if any(self._tile(plan.zoom, *spot) is not None for spot in probes):
-                return plan
-            plan = replace(plan, zoom=plan.zoom - 1)
-        raise RooftraceError(
-            f"{self.source.name} gave no imagery for this area. Check its coverage, and whether "
-            "its template counts rows from the north, {y}, or from the south, {-y}."
+    if not source.is_template:
+        _download_cog(source, plan, out, on_progress)
+        return []
+    service = TileService(source, cache)
+    served = _served_plan(source, service, plan, partial(on_progress, 0.0))
+    missing = _download_tiles(service, served, out, on_progress)
+    notes = []
+    if served.zoom < plan.zoom:
+        notes.append(f"Zoom {plan.zoom} has no imagery here, so zoom {served.zoom} was used.")
+    if missing:
+        notes.append(
+            f"{missing:,} of {served.tile_count:,} tiles are missing and count as no-data."
         )
+    return notes
 
-    def _address(self, zoom: int, column: int, row: int) -> str:
-        corners = np.array([[column, row + 1], [column + 1, row]]) * TILE
-        box = ",".join(map(str, frames.apply(frames.tile_transform(zoom), corners).ravel()))
-        values = {
-            "z": zoom,
-            "x": column,
-            "y": row,
-            "-y": 2**zoom - 1 - row,
-            "bbox": box,
-            "size": TILE,
-        }
-        address = self.source.url
-        for name, value in values.items():
-            address = address.replace(f"{{{name}}}", str(value))
-        return address
 
-    def _tile(self, zoom: int, column: int, row: int) -> np.ndarray | None:
-        address = self._address(zoom, column, row)
-        cached = self.cache / hashlib.sha256(address.encode()).hexdigest()
-        content = cached.read_bytes() if cached.exists() else self._fetch(address)
+def _served_plan(
+    source: Source, service: TileService, plan: Plan, on_wait: Callable[[], None]
+) -> Plan:
+    """Step back from zooms that the service advertises and does not serve."""
+
+    def is_served(plan: Plan) -> bool:
+        return any(map(service.has_imagery, plan.probes))
+
+    refusal = None
+    while plan.gsd <= _COARSEST_USEFUL_GSD:
         try:
-            with Image.open(io.BytesIO(content), formats=("JPEG", "PNG", "WEBP")) as image:
-                if max(image.size) > 4 * TILE:
-                    return None
-                pixels = resize(flatten(image), TILE, TILE)
-        except (OSError, Image.DecompressionBombError):
-            return None
-        if not cached.exists():
-            write_atomically(cached, content)
-        # Outside their coverage, services send one flat colour.
-        return None if (pixels == pixels[0, 0]).all() else pixels
+            if fetch_all(is_served, [plan], on_wait)[0]:
+                return plan
+        except BadRequest as error:
+            refusal = error
+        plan = replace(plan, zoom=plan.zoom - 1)
+    if refusal:
+        raise refusal
+    if service.placeholders:
+        raise RooftraceError(
+            f"{source.name} sends the same picture for every tile, as services do when a key is "
+            "wrong or they have no imagery. Check its key and its coverage."
+        )
+    raise RooftraceError(
+        f"{source.name} gave no imagery for this area. Check its coverage, and whether "
+        "its template counts rows from the north, {y}, or from the south, {-y}."
+    )
 
-    def _fetch(self, address: str) -> bytes:
-        try:
-            with self.session.get(address, timeout=TIMEOUT_SECONDS, stream=True) as response:
-                if response.status_code in (401, 403, 429):
-                    raise RooftraceError(
-                        f"{self.source.name} refuses the download (HTTP {response.status_code}). "
-                        "Check its key or try later; the tiles so far are kept."
-                    )
-                return (
-                    response.raw.read(_MOST_TILE_BYTES, decode_content=True) if response.ok else b""
-                )
-        except (requests.RequestException, HTTPError) as error:
-            raise RooftraceError(
-                f"{self.source.name} does not answer. Check the network and try again; "
-                "the tiles so far are kept."
-            ) from error
+
+def _download_tiles(
+    service: TileService, plan: Plan, out: Path, on_progress: Callable[[float], None]
+) -> int:
+    """Returns how many tiles the service does not have."""
+    columns, rows = plan.tiles
+    corner = Affine.translation(columns[0] * TILE, rows[0] * TILE)
+    place = Georeference(frames.WEB_MERCATOR, frames.tile_transform(plan.zoom) @ corner)
+    missing = done = 0
+    with create_geotiff(out, len(columns) * TILE, len(rows) * TILE, 3, place, nodata=0) as file:
+        for block in blocks(len(columns), len(rows), 8, 4):
+            down, across = block.toslices()
+            tiles = [Tile(plan.zoom, x, y) for y in rows[down] for x in columns[across]]
+            fetched = fetch_all(service.pixels, tiles, partial(on_progress, done / plan.tile_count))
+            for tile, pixels in zip(tiles, fetched, strict=True):
+                if pixels is None:
+                    missing += 1
+                    continue
+                left, top = (tile.column - columns[0]) * TILE, (tile.row - rows[0]) * TILE
+                file.write(pixels.transpose(2, 0, 1), window=Window(left, top, TILE, TILE))
+            done += len(tiles)
+            on_progress(done / plan.tile_count)
+    return missing
 
 
 def _download_cog(
     source: Source, plan: Plan, out: Path, on_progress: Callable[[float], None]
 ) -> None:
-    with _open_remote(source) as raster:
+    share = 0.0
+    with _open_remote(source, lambda: on_progress(share)) as raster:
         place = georeference_of(raster.dataset)
         if place is None:
             raise RooftraceError(f"{source.name} has no georeference. Download it and upload it.")
-        corners = place.points_to_pixels(
-            np.array(plan.area)[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2)
-        )
+        corners = place.points_to_pixels(shapely.get_coordinates(shapely.box(*plan.area)))
         size = (raster.width, raster.height)
         start, end = np.clip([corners.min(axis=0), corners.max(axis=0)], 0, size).round()
         if not (end - start >= 1).all():
@@ -225,25 +195,24 @@ def _download_cog(
         windows = blocks(width, height, 512, 512)
         with create_geotiff(out, width, height, 3, local, nodata=0) as file:
             for done, window in enumerate(windows, start=1):
-                (left, top), (right, bottom) = start + np.array(window.toranges()).T[:, ::-1] * step
-                pixels = read_padded(
-                    raster, (left, top, right, bottom), window.width, window.height
-                )
+                left, top = start + step * np.array([window.col_off, window.row_off])
+                bounds = (left, top, left + step * window.width, top + step * window.height)
+                pixels = read_padded(raster, bounds, window.width, window.height)
                 file.write(pixels.transpose(2, 0, 1), window=window)
-                on_progress(done / len(windows))
+                share = done / len(windows)
+                on_progress(share)
 
 
 @contextmanager
-def _open_remote(source: Source) -> Iterator[Raster]:
-    with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR"):
+def _open_remote(source: Source, on_wait: Callable[[], None]) -> Iterator[Raster]:
+    with (
+        rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR"),
+        RemoteFile(source, on_wait) as file,
+    ):
         try:
-            file = RemoteFile(source.url)
             dataset = rasterio.open(file.name, driver="GTiff", opener=file.open)
-        except (RasterioError, OSError, HTTPError) as error:
-            raise RooftraceError(
-                f"{source.name} cannot be reached, or is not a GeoTIFF that can be read in "
-                "ranges. Check the address and the network."
-            ) from error
+        except RasterioError as error:
+            raise RooftraceError(f"{source.name} is not a GeoTIFF. Check the address.") from error
         with dataset:
             check_dataset(dataset, source.name)
             raster = Raster(dataset)

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlsplit
 
 import shapely
@@ -18,6 +19,8 @@ _MOST_CATALOGUE_ITEMS = 60
 
 @dataclass(frozen=True)
 class Source:
+    """One place to download imagery from."""
+
     name: str
     #: A tile template, or else the address of a Cloud-Optimized GeoTIFF.
     url: str
@@ -35,10 +38,12 @@ class Source:
 
     @property
     def is_template(self) -> bool:
+        """True for a tile service, false for one GeoTIFF."""
         return "{" in self.url
 
     @property
     def attribution(self) -> str:
+        """The credit and licence, as they go into exports."""
         credit = self.credit or urlsplit(self.url).hostname
         return f"Imagery: {credit}. Licence: {self.licence or 'not stated'}."
 
@@ -85,14 +90,19 @@ def search_catalogue(area: Area) -> list[Source]:
         raise RooftraceError(
             "OpenAerialMap's catalogue did not answer. Check the network and try again."
         ) from error
-    sources = []
-    for item in sorted(items, key=lambda item: item["properties"].get("gsd") or math.inf):
-        facts = item["properties"]
-        date = (facts.get("datetime") or facts.get("start_datetime") or "")[:10]
-        resolution = f"{facts['gsd']:.2f} m" if facts.get("gsd") else ""
-        name = ", ".join(filter(None, [facts.get("title") or item["id"], date, resolution]))
-        credit = ", ".join(filter(None, [facts.get("oam:producer_name"), "OpenAerialMap"]))
-        bounds = shapely.geometry.shape(item["geometry"]).bounds
-        address = item["assets"]["visual"]["href"]
-        sources.append(Source(name, address, credit, facts.get("license") or "", bounds=bounds))
-    return sources
+    items.sort(key=lambda item: item["properties"].get("gsd") or math.inf)
+    return [_source_of(item) for item in items]
+
+
+def _source_of(item: dict[str, Any]) -> Source:
+    facts = item["properties"]
+    date = (facts.get("datetime") or facts.get("start_datetime") or "")[:10]
+    resolution = f"{facts['gsd']:.2f} m" if facts.get("gsd") else ""
+    name = ", ".join(filter(None, [facts.get("title") or item["id"], date, resolution]))
+    credit = ", ".join(filter(None, [facts.get("oam:producer_name"), "OpenAerialMap"]))
+    bounds = shapely.geometry.shape(item["geometry"]).bounds
+    # Older items have http:// addresses in S3 buckets, which serve the same files over TLS.
+    address = re.sub(
+        r"^http(?=://[^/]+\.amazonaws\.com/)", "https", item["assets"]["visual"]["href"]
+    )
+    return Source(name, address, credit, facts.get("license") or "", bounds=bounds)

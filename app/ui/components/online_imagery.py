@@ -5,6 +5,7 @@ import streamlit as st
 from rooftrace.annotations.intake import add_download
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components.add_imagery import open_new_scene
+from rooftrace.app.ui.components.waiting import cancellable_progress
 from rooftrace.app.web.served import workspace
 from rooftrace.engine.imagery.download import Plan
 from rooftrace.engine.imagery.sources import (
@@ -20,6 +21,7 @@ _CATALOGUE, _ADDRESS = "OpenAerialMap catalogue", "Tile template or COG address"
 
 
 def pick_place() -> tuple[float, float] | None:
+    """The longitude and latitude that the user has typed, if any."""
     text = st.text_input("Go to latitude, longitude", key="place", placeholder="27.633, 85.522")
     with session.showing_errors():
         return parse_place(text) if text.strip() else None
@@ -36,6 +38,7 @@ def take_corner(point: tuple[float, float]) -> None:
 
 
 def show_download(area: Area | None) -> None:
+    """Choose a source for the drawn area, and download it as a new scene."""
     if area is None:
         st.info(
             "Now click the opposite corner."
@@ -48,7 +51,7 @@ def show_download(area: Area | None) -> None:
             return
         st.caption(session.plain(f"{Plan.of(source, area).summary} {source.attribution}"))
         if st.button("Download and compare", type="primary", width="stretch"):
-            with session.progress("Downloading…") as show:
+            with cancellable_progress("Downloading…") as show:
                 record, notes = add_download(workspace(), source, area, show)
             for note in notes:
                 session.tell_next(note, "warning")

@@ -10,6 +10,7 @@ from joserfc.jwk import RSAKey
 from tests.harness import Server
 
 MANUAL = Path(__file__).parents[3] / "docs" / "deployment.md"
+AS_BROWSER = {"Accept": "text/html"}
 
 
 class Provider:
@@ -53,17 +54,24 @@ def test_only_listed_and_verified_addresses_get_in(web, workspace, town, tmp_pat
     state = f"{server.url}/api/scenes/{workspace.scenes.add_copies([town.path]).id}/state"
     with server:
         assert requests.get(state).status_code == 401
-        for address, verified, admitted in [
-            ("Mapper@Example.org", True, True),
-            ("partner@example.com", True, True),
-            ("mapper@example.org", False, False),
-            ("other@example.com", True, False),
-            ("mapper@notexample.org", True, False),
+        for address, said, admitted in [
+            ("Mapper@Example.org", {"email_verified": True}, True),
+            ("partner@example.com", {"email_verified": True}, True),
+            ("mapper@example.org", {"email_verified": False}, False),
+            ("other@example.com", {"email_verified": True}, False),
+            ("mapper@notexample.org", {"email_verified": True}, False),
+            # Microsoft Entra, with and without its optional claim.
+            ("mapper@example.org", {"xms_edov": True}, True),
+            ("mapper@example.org", {"xms_edov": False}, False),
+            ("mapper@example.org", {}, False),
         ]:
-            provider.person = {"email": address, "email_verified": verified}
-            visitor = requests.Session()
-            landed = visitor.post(f"{server.url}/login", headers={"Accept": "text/html"})
+            provider.person = {"email": address, **said}
+            visitor, link = requests.Session(), "/rooftrace/correct?scene=town"
+            landed = visitor.post(f"{server.url}/login", {"next": link}, headers=AS_BROWSER)
             assert (landed.status_code, visitor.get(state).status_code) == (
                 (200, 200) if admitted else (403, 401)
             ), address
             assert ("not on the server's list" in landed.text) != admitted
+            assert landed.url.endswith(link) == admitted
+            visitor.get(f"{server.url}/api/logout", headers=AS_BROWSER)
+            assert visitor.get(state).status_code == 401

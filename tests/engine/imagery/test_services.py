@@ -19,11 +19,11 @@ from rooftrace.engine.evaluation.matching import compare
 from rooftrace.engine.imagery.display import Display, encode_png
 from rooftrace.engine.imagery.download import Plan
 from rooftrace.engine.imagery.practice import PLACE
-from rooftrace.engine.imagery.remote import RemoteFile
-from rooftrace.engine.imagery.samples import PublicSample, public_samples
+from rooftrace.engine.imagery.samples import PublicSample, SampleFile, public_samples
 from rooftrace.engine.imagery.sources import Source, open_services, parse_place, search_catalogue
 from rooftrace.engine.outlines.buildings import Buildings
 from rooftrace.engine.runtime.errors import RooftraceError
+from rooftrace.engine.runtime.web import services, web_session
 
 AREA = shapely.transform(shapely.box(20, 20, 490, 360), PLACE.points_to_map).bounds
 
@@ -32,6 +32,13 @@ def tile_answer(town, request, from_south=False):
     zoom, column, row = map(int, request.path.split("/")[-3:])
     tile = Display(town.scene).web_tile(zoom, column, 2**zoom - 1 - row if from_south else row)
     return (200, encode_png(tile.pixels), {}) if tile else (404, b"", {})
+
+
+def range_answer(town, request):
+    content = town.path.read_bytes()
+    start, end = map(int, re.fullmatch(r"bytes=(\d+)-(\d+)", request.headers["Range"]).groups())
+    end = min(end, len(content) - 1)
+    return 206, content[start : end + 1], {"Content-Range": f"bytes {start}-{end}/{len(content)}"}
 
 
 def fetch(workspace, url):
@@ -91,20 +98,89 @@ def test_an_advertised_zoom_that_is_not_served_is_stepped_back_from(web, workspa
     assert likeness(scene, town) > 0.9 and "zoom 18 was used" in notes[0]
 
 
-@pytest.mark.parametrize("gap", ["404", "error page", "blank"])
+@pytest.mark.parametrize("gap", ["404", "out of range", "blank"])
 def test_a_missing_tile_is_reported_and_is_no_data(web, workspace, town, gap):
     columns, rows = Plan(AREA, 19).tiles
     blank = io.BytesIO()
     Image.new("RGB", (256, 256), "white").save(blank, "JPEG")
     hole = {
         "404": (404, b"", {}),
-        "error page": (200, b"<html>", {}),
+        "out of range": (400, b'<Exception exceptionCode="TileOutOfRange"/>', {}),
         "blank": (200, blank.getvalue(), {}),
     }[gap]
     web.answer = lambda r: hole if r.path == f"/19/{columns[1]}/{rows[0]}" else tile_answer(town, r)
     scene, _, notes = fetch(workspace, web.url + "/{z}/{x}/{y}")
     assert notes[0].startswith("1 of")
     assert not scene.read((256, 0, 512, 256), 256, 256).any()
+
+
+@pytest.mark.parametrize("failure", [(503, b"", {}), (200, b"<html>Back soon</html>", {})])
+def test_a_tile_that_fails_stores_no_scene_and_alone_is_asked_for_again(
+    web, workspace, town, failure
+):
+    columns, rows = Plan(AREA, 19).tiles
+    failing = f"/19/{columns[-1]}/{rows[-1]}"
+    web.answer = lambda r: failure if r.path == failing else tile_answer(town, r)
+    with pytest.raises(RooftraceError, match=r"is down|Back soon"):
+        fetch(workspace, web.url + "/{z}/{x}/{y}")
+    assert workspace.scenes.all() == []
+    web.answer = lambda request: tile_answer(town, request)
+    web.requests.clear()
+    assert fetch(workspace, web.url + "/{z}/{x}/{y}")[2] == []
+    assert [request.path for request in web.requests] == [failing]
+
+
+@pytest.mark.parametrize("path", ["/{z}/{x}/{y}", "/town.tif"])
+@pytest.mark.parametrize(
+    ("status", "body", "message"),
+    [
+        (501, b"<style>p {}</style><p>Maintenance</p>", 'is down \\(HTTP 501: "Maintenance"'),
+        (200, b"Invalid API key", "Invalid API key.*Check its key"),
+        (400, b'{"message": "Invalid API key"}', "Invalid API key.*Check its key"),
+        (404, b"Invalid API key", "Invalid API key.*Check its key"),
+        (403, b"", "Check its key"),
+    ],
+)
+def test_a_failing_service_is_quoted_and_the_template_is_not_blamed(
+    web, workspace, path, status, body, message
+):
+    web.answer = lambda request: (status, body, {})
+    with pytest.raises(RooftraceError, match=message):
+        fetch(workspace, web.url + path)
+
+
+def test_a_notice_drawn_on_every_tile_is_not_taken_for_imagery(web, workspace, town):
+    web.answer = lambda request: (200, encode_png(town.pixels[:256, :256]), {})
+    with pytest.raises(RooftraceError, match="same picture for every tile"):
+        fetch(workspace, web.url + "/{z}/{x}/{y}")
+    web.answer = lambda request: tile_answer(town, request)
+    assert likeness(fetch(workspace, web.url + "/{z}/{x}/{y}")[0], town) > 0.95
+
+
+@pytest.mark.parametrize("path", ["/{z}/{x}/{y}", "/town.tif"])
+@pytest.mark.parametrize("answered", [0, 1])
+def test_a_download_can_be_cancelled_while_the_service_hangs(web, workspace, town, path, answered):
+    hanging, released, served = threading.Event(), threading.Event(), []
+
+    class Cancelled(BaseException):
+        pass
+
+    def answer(request):
+        if len(served) == answered:
+            hanging.set()
+            released.wait(30)
+        served.append(request)
+        return (range_answer if path == "/town.tif" else tile_answer)(town, request)
+
+    def on_progress(share):
+        if hanging.is_set():
+            raise Cancelled
+
+    web.answer = answer
+    with pytest.raises(Cancelled):
+        intake.add_download(workspace, Source("Test", web.url + path), AREA, on_progress)
+    assert len(served) == answered and workspace.scenes.all() == []
+    released.set()
 
 
 def test_a_service_that_takes_boxes_is_asked_west_south_east_north(web, workspace):
@@ -117,28 +193,29 @@ def test_a_service_that_takes_boxes_is_asked_west_south_east_north(web, workspac
 
 
 def test_a_cog_is_read_in_ranges(web, workspace, town):
-    content = town.path.read_bytes()
-
-    def answer(request):
-        if not (wanted := re.fullmatch(r"bytes=(\d+)-(\d+)", request.headers.get("Range", ""))):
-            return 200, content, {"Accept-Ranges": "bytes"}
-        start, end = int(wanted[1]), min(int(wanted[2]), len(content) - 1)
-        return (
-            206,
-            content[start : end + 1],
-            {"Content-Range": f"bytes {start}-{end}/{len(content)}"},
-        )
-
-    web.answer = answer
+    web.answer = lambda request: range_answer(town, request)
     scene, _, _ = fetch(workspace, web.url + "/town.tif")
     assert likeness(scene, town) > 0.95
     assert {request.path for request in web.requests} == {"/town.tif"}
 
 
-def test_a_range_that_is_cut_short_is_refused(web):
+def test_a_cog_whose_server_fails_midway_is_not_called_damaged(web, workspace, town):
+    web.answer = lambda r: range_answer(town, r) if len(web.requests) == 1 else (501, b"", {})
+    with pytest.raises(RooftraceError, match="is down"):
+        fetch(workspace, web.url + "/town.tif")
     web.answer = lambda request: (206, b"II*\0", {"Content-Range": "bytes 0-99/100"})
-    with pytest.raises(OSError, match="cut short"):
-        RemoteFile(web.url + "/town.tif")
+    with pytest.raises(RooftraceError, match="cut short"):
+        fetch(workspace, web.url + "/town.tif")
+    assert workspace.scenes.all() == []
+
+
+def test_the_catalogues_http_assets_become_addresses_that_a_shared_server_lists(web):
+    buckets = ["oin-hotosm.s3.amazonaws.com", "oin-hotosm-temp.s3.amazonaws.com"]
+    item = {"id": "a", "geometry": shapely.box(*AREA).__geo_interface__, "properties": {}}
+    items = [item | {"assets": {"visual": {"href": f"http://{b}/1/0/a.tif"}}} for b in buckets]
+    web.answer = lambda request: (200, json.dumps({"features": items}).encode(), {})
+    hosts = [source.url.removesuffix("/1/0/a.tif") for source in search_catalogue(AREA)]
+    assert len(hosts) == 2 and set(hosts) <= set(services()["also_allowed"])
 
 
 def test_the_catalogue_is_paged_and_licences_are_kept(web):
@@ -183,22 +260,38 @@ def test_bad_areas_and_addresses_are_refused_before_any_request():
     assert parse_place("36.2°N 115.2°W") == parse_place("36.2, -115.2") == (-115.2, 36.2)
 
 
-def test_a_sample_is_checked_against_its_hash(web, workspace, town):
+def test_a_sample_is_checked_against_its_hash_and_placed_by_its_sidecar(web, workspace, town):
+    plain = io.BytesIO()
+    Image.fromarray(town.pixels).save(plain, "TIFF")
+    transform = ",".join(map(str, PLACE.transform.to_gdal()))
+    sidecar = f"<SRS>{PLACE.crs}</SRS><GeoTransform>{transform}</GeoTransform>"
     files = {
-        "/a.tif": town.path.read_bytes(),
-        "/a.geojson": b'{"type": "FeatureCollection", "features": []}',
+        "/a.tif": plain.getvalue(),
+        "/a.tif.aux.xml": f"<PAMDataset>{sidecar}</PAMDataset>".encode(),
+        "/a.geojson": shapely.to_geojson(PLACE.to_map(town.outlines)[0]).encode(),
     }
-    imagery, labels = (
-        {"url": web.url + n, "sha256": hashlib.sha256(c).hexdigest(), "bytes": len(c)}
-        for n, c in files.items()
+    imagery, sidecar, labels = (
+        SampleFile(web.url + name, len(content), hashlib.sha256(content).hexdigest())
+        for name, content in files.items()
     )
-    sample = PublicSample("Sample", "By us", [imagery], labels)
+    sample = PublicSample("Sample", "By us", [imagery], labels, [sidecar])
     web.answer = lambda request: (200, b"something else", {})
     with pytest.raises(RooftraceError, match="does not match its hash"):
         intake.add_sample(workspace, sample, "first", lambda share: None)
     web.answer = lambda request: (200, files[request.path], {})
-    assert intake.add_sample(workspace, sample, "first", lambda share: None).credit == "By us"
-    assert all(each.credit and each.megabytes > 0 for each in public_samples())
+    record = intake.add_sample(workspace, sample, "first", lambda share: None)
+    assert record.credit == "By us" and workspace.scenes.open(record).georeference
+    (label,) = workspace.scenes.log(record.id).labels().outlines
+    assert label.hausdorff_distance(town.outlines[0]) < 0.1
+    banepa = public_samples()[0]
+    assert [f"{file.url}.aux.xml" for file in banepa.imagery] == [f.url for f in banepa.sidecars]
+
+
+def test_requests_name_the_program_and_the_contact(web, monkeypatch):
+    monkeypatch.setenv("ROOFTRACE_CONTACT", "maps@example.org\nsecond line")
+    web_session().get(web.url)
+    agent = web.requests[0].headers["User-Agent"]
+    assert re.fullmatch(r"Rooftrace/\S+ \(.+; maps@example.org\S+\)", agent)
 
 
 def geometry(ring):
