@@ -11,26 +11,31 @@ from rooftrace.annotations.editing.edits import Edit, EditContext
 from rooftrace.annotations.store.database import StoreUnavailable
 from rooftrace.annotations.store.edit_log import Clash, Stamp
 from rooftrace.annotations.store.labels import BUILDING, Status, outlines_of
+from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.web.login import logged_in_name
-from rooftrace.app.web.served import workspace
+from rooftrace.app.web.served import workspace_of
 from rooftrace.engine.models.specs import DEFAULT_MODEL
 from rooftrace.engine.outlines.geometry import rings_of
 from rooftrace.engine.runtime.errors import RooftraceError
 from rooftrace.engine.runtime.web import is_shared
 
 
-def _edit_context(scene: str, model: str, device: str = "auto") -> EditContext:
-    opened = workspace()
+def _edit_context(
+    workspace: Workspace, scene: str, model: str, device: str = "auto"
+) -> EditContext:
     # An edit that waited in the browser still counts when its model has been deleted meanwhile.
     version = next(
-        (v for v in opened.versions.all() if v.id == model), opened.versions.get(DEFAULT_MODEL)
+        (v for v in workspace.versions.all() if v.id == model),
+        workspace.versions.get(DEFAULT_MODEL),
     )
-    return opened.predictions.edit_context(opened.scenes.get(scene), version, device)
+    return workspace.predictions.edit_context(workspace.scenes.get(scene), version, device)
 
 
 def state(request: Request) -> Response:
     """What has changed after revision `since`; -1 asks for everything."""
-    editing = _edit_context(request.path_params["scene"], request.query_params.get("model", ""))
+    editing = _edit_context(
+        workspace_of(request), request.path_params["scene"], request.query_params.get("model", "")
+    )
     return JSONResponse(_changes(editing, int(request.query_params.get("since", -1))))
 
 
@@ -57,15 +62,19 @@ async def edits(request: Request) -> Response:
     body = await request.json()
     if is_shared():
         for sent in body["edits"]:
-            sent["author"] = logged_in_name(request.cookies)
-    return JSONResponse(await run_in_threadpool(_apply_all, request.path_params["scene"], body))
+            sent["author"] = logged_in_name(workspace_of(request), request.cookies)
+    return JSONResponse(
+        await run_in_threadpool(
+            _apply_all, workspace_of(request), request.path_params["scene"], body
+        )
+    )
 
 
-def _apply_all(scene: str, body: dict[str, Any]) -> dict[str, Any]:
+def _apply_all(workspace: Workspace, scene: str, body: dict[str, Any]) -> dict[str, Any]:
     """Apply edits in order. One that cannot be stored fails the request, which is then resent."""
     results = []
     for sent in body["edits"]:
-        editing = _edit_context(scene, sent["model"], sent["device"])
+        editing = _edit_context(workspace, scene, sent["model"], sent["device"])
         try:
             stamp = Stamp(
                 str(sent["author"]), "editor", str(sent["client"]), sent["seen"], str(sent["key"])
@@ -84,5 +93,5 @@ def _apply_all(scene: str, body: dict[str, Any]) -> dict[str, Any]:
     view = body.get("view")
     return {
         "results": results,
-        "state": view and _changes(_edit_context(scene, view["model"]), view["since"]),
+        "state": view and _changes(_edit_context(workspace, scene, view["model"]), view["since"]),
     }

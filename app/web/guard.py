@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from rooftrace.app.web import login
+from rooftrace.app.web.served import workspace_of
 from rooftrace.engine.runtime.web import is_shared
 
 _OWN_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
@@ -43,7 +44,9 @@ def _refusal(request: HTTPConnection) -> Response | None:
     if not is_shared():
         advice = "Rooftrace answers only on localhost. To share it, start it with --shared."
         return None if _from_this_machine(request) else PlainTextResponse(advice, 403)
-    if request.scope["path"] in login.open_paths() or login.logged_in_name(request.cookies):
+    if request.scope["path"] in login.open_paths() or login.logged_in_name(
+        workspace_of(request), request.cookies
+    ):
         return None
     if _asks_for_page(request):
         return RedirectResponse(login.login_address(request), 303)

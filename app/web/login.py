@@ -17,8 +17,9 @@ from starlette.requests import HTTPConnection, Request
 from starlette.responses import RedirectResponse, Response
 from starlette.templating import Jinja2Templates
 
+from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.web import oidc, streamlit_auth
-from rooftrace.app.web.served import workspace
+from rooftrace.app.web.served import workspace_of
 from rooftrace.engine.runtime.errors import RooftraceError
 from rooftrace.engine.runtime.files import replacing
 
@@ -43,9 +44,9 @@ def base_path() -> str:
 
 
 @cache
-def token() -> str:
+def token(workspace: Workspace) -> str:
     """Kept in the workspace, so that logins and unsent edits outlive a restart."""
-    path = workspace().root / "token"
+    path = workspace.root / "token"
     if not path.exists():
         with replacing(path) as scratch:
             scratch.touch(0o600)
@@ -55,15 +56,15 @@ def token() -> str:
     return text
 
 
-def _cookie_name() -> str:
+def _cookie_name(workspace: Workspace) -> str:
     # Servers on one host share their cookies, whatever the port.
-    return f"rooftrace-{hashlib.sha256(os.fsencode(workspace().root)).hexdigest()[:8]}"
+    return f"rooftrace-{hashlib.sha256(os.fsencode(workspace.root)).hexdigest()[:8]}"
 
 
-def announce() -> None:
+def announce(workspace: Workspace) -> None:
     """At the start of a shared server: print the token, or check the OIDC settings."""
     if oidc.allowed() is None:
-        print(f"  Log in with the token {token()}", flush=True)
+        print(f"  Log in with the token {token(workspace)}", flush=True)
     else:
         streamlit_auth.check_settings()
 
@@ -80,13 +81,13 @@ def open_paths() -> list[str]:
     return [f"{base_path()}/{path}" for path in paths]
 
 
-def logged_in_name(cookies: Mapping[str, str]) -> str | None:
+def logged_in_name(workspace: Workspace, cookies: Mapping[str, str]) -> str | None:
     """The name that this visitor logged in with, or None."""
     if oidc.allowed() is not None:
         return oidc.admitted_name(cookies)
     try:
-        signed = cookies.get(_cookie_name(), "")
-        return URLSafeTimedSerializer(token()).loads(signed, _LOGIN_SECONDS)
+        signed = cookies.get(_cookie_name(workspace), "")
+        return URLSafeTimedSerializer(token(workspace)).loads(signed, _LOGIN_SECONDS)
     except BadData:
         return None
 
@@ -121,7 +122,9 @@ async def log_in(request: Request) -> Response:
         # The provider sends everybody back to the first page; the guard leads on from there.
         _set_cookie(request, response, NEXT_COOKIE, own_page(fields.get("next")), _NEXT_SECONDS)
         return response
-    refused = bool(streamlit_auth.claims(request.cookies)) and not logged_in_name(request.cookies)
+    refused = bool(streamlit_auth.claims(request.cookies)) and not oidc.admitted_name(
+        request.cookies
+    )
     context = {"oidc": True, "refused": refused, "next": own_page(fields.get("next"))}
     return _templates.TemplateResponse(request, "login.html", context, 403 if refused else 200)
 
@@ -132,17 +135,18 @@ def log_out(request: Request) -> Response:
     response = RedirectResponse(
         f"{base_path()}/{'' if by_token else streamlit_auth.LOGOUT_PATH}", 303
     )
-    response.delete_cookie(_cookie_name(), path=f"{base_path()}/")
+    response.delete_cookie(_cookie_name(workspace_of(request)), path=f"{base_path()}/")
     return response
 
 
 def _log_in_by_token(request: Request, fields: Mapping[str, object]) -> Response:
     posted, wanted = request.method == "POST", own_page(fields.get("next"))
+    workspace = workspace_of(request)
     name, given = (str(fields.get(key, "")).strip() for key in ("name", "token"))
-    if posted and name and secrets.compare_digest(given.encode(), token().encode()):
+    if posted and name and secrets.compare_digest(given.encode(), token(workspace).encode()):
         response = RedirectResponse(wanted, 303)
-        signed = URLSafeTimedSerializer(token()).dumps(name[:_MOST_NAME_LETTERS])
-        _set_cookie(request, response, _cookie_name(), signed, _LOGIN_SECONDS)
+        signed = URLSafeTimedSerializer(token(workspace)).dumps(name[:_MOST_NAME_LETTERS])
+        _set_cookie(request, response, _cookie_name(workspace), signed, _LOGIN_SECONDS)
         return response
     context = {"name": name, "token": "" if posted else given, "refused": posted, "next": wanted}
     return _templates.TemplateResponse(request, "login.html", context, 401 if posted else 200)

@@ -14,7 +14,7 @@ from xstatic.pkg import jquery, leaflet
 
 from rooftrace.annotations.store.database import StoreUnavailable
 from rooftrace.app.web import editor_routes, login
-from rooftrace.app.web.served import published_shapes, workspace
+from rooftrace.app.web.served import published_shapes, workspace_of
 from rooftrace.engine.imagery.display import WebTile, encode_tile
 from rooftrace.engine.models.specs import DEFAULT_MODEL
 from rooftrace.engine.outlines.rasterise import stroke
@@ -42,19 +42,21 @@ def _tile_position(request: Request) -> tuple[int, int, int]:
 
 
 def pixel_tile(request: Request) -> Response:
-    scene_store = workspace().scenes
+    scene_store = workspace_of(request).scenes
     display = scene_store.display(scene_store.get(request.path_params["scene"]))
     return _tile_response(display.pixel_tile(*_tile_position(request)))
 
 
 def web_tile(request: Request) -> Response:
     """Imagery for the world map, with the buildings drawn in: any number pans as fast as none."""
-    opened = workspace()
+    opened = workspace_of(request)
     record = opened.scenes.get(request.path_params["scene"])
     tile = opened.scenes.display(record).web_tile(*_tile_position(request))
     if tile is None:
         return _tile_response(np.zeros((4, 4, 3), np.uint8))
-    editing = opened.predictions.edit_context(record, opened.versions.current(DEFAULT_MODEL))
+    editing = opened.predictions.edit_context(
+        record, opened.versions.current(DEFAULT_MODEL, record)
+    )
     labels, area = editing.log.labels(), shapely.box(*tile.bounds) & editing.scene.frame
     _draw(
         tile,
@@ -84,7 +86,9 @@ def shapes(request: Request) -> Response:
 async def look(request: Request) -> Response:
     """Where the user is looking, so that a running detection does that part next."""
     left, top, right, bottom = map(float, await request.json())
-    workspace().predictions.look_at(request.path_params["scene"], (left, top, right, bottom))
+    workspace_of(request).predictions.look_at(
+        request.path_params["scene"], (left, top, right, bottom)
+    )
     return Response(status_code=204)
 
 

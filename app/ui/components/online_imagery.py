@@ -3,10 +3,10 @@
 import streamlit as st
 
 from rooftrace.annotations.intake import add_download
+from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components.add_imagery import open_new_scene
 from rooftrace.app.ui.components.waiting import cancellable_progress
-from rooftrace.app.web.served import workspace
 from rooftrace.engine.imagery.download import Plan
 from rooftrace.engine.imagery.sources import (
     Area,
@@ -37,7 +37,7 @@ def take_corner(point: tuple[float, float]) -> None:
         st.session_state["area"] = (west, south, east, north)
 
 
-def show_download(area: Area | None) -> None:
+def show_download(workspace: Workspace, area: Area | None) -> None:
     """Choose a source for the drawn area, and download it as a new scene."""
     if area is None:
         st.info(
@@ -52,7 +52,7 @@ def show_download(area: Area | None) -> None:
         st.caption(session.plain(f"{Plan.of(source, area).summary} {source.attribution}"))
         if st.button("Download and compare", type="primary", width="stretch"):
             with cancellable_progress("Downloading…") as show:
-                record, notes = add_download(workspace(), source, area, show)
+                record, notes = add_download(workspace, source, area, show)
             for note in notes:
                 session.tell_next(note, "warning")
             open_new_scene(record)

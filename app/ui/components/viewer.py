@@ -6,7 +6,8 @@ from typing import Any
 import streamlit as st
 
 from rooftrace.annotations.store.scenes import SceneRecord
-from rooftrace.app.web.served import workspace
+from rooftrace.annotations.workspace import Workspace
+from rooftrace.app.web.served import optional_workspace
 from rooftrace.engine.outlines.frames import TILE
 
 _LOADER = (Path(__file__).parents[2] / "browser" / "loader.js").read_text("utf-8")
@@ -14,9 +15,12 @@ _LOADER = (Path(__file__).parents[2] / "browser" / "loader.js").read_text("utf-8
 _component = st.components.v2.component("rooftrace_viewer", js=_LOADER, isolate_styles=False)
 
 
-def show_viewer(view: str, record: SceneRecord, **settings: Any) -> dict[str, Any] | None:
+@optional_workspace
+def show_viewer(
+    workspace: Workspace, view: str, record: SceneRecord, **settings: Any
+) -> dict[str, Any] | None:
     """Show `compare` or `editor`. Returns the error that the user has just clicked, if any."""
-    scene = workspace().scenes.open(record)
+    scene = workspace.scenes.open(record)
     key = f"{view}-{record.id}-{scene.fingerprint}"
     facts = {
         "id": record.id,

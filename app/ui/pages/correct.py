@@ -9,12 +9,13 @@ from rooftrace.annotations.editing.edits import Edit, EditContext
 from rooftrace.annotations.models.versions import Version
 from rooftrace.annotations.review.queue import next_cell, rank_cells
 from rooftrace.annotations.store.scenes import SceneRecord
+from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components import sketch
 from rooftrace.app.ui.components.colours import STATUS_COLOURS, show_legend
 from rooftrace.app.ui.components.detection import ensure_predictions
 from rooftrace.app.ui.components.viewer import show_viewer
-from rooftrace.app.web.served import publish_shapes, workspace
+from rooftrace.app.web.served import publish_shapes
 from rooftrace.engine.models.specs import DEFAULT_MODEL, MASK_MODEL, OUTLINE_MODEL
 from rooftrace.engine.runtime.errors import RooftraceError
 
@@ -24,8 +25,8 @@ _HINTS = {
 }
 
 
-def show() -> None:
-    record, opened = session.required_scene(), workspace()
+def show(workspace: Workspace) -> None:
+    record = session.required_scene(workspace)
     with st.container(horizontal=True, vertical_alignment="center"):
         way = st.segmented_control(
             "Way",
@@ -37,28 +38,42 @@ def show() -> None:
             bind="query-params",
         )
         version = session.pick_version(
-            "Suggestions from", "suggesting", DEFAULT_MODEL, label_visibility="collapsed", width=210
+            workspace,
+            "Suggestions from",
+            "suggesting",
+            DEFAULT_MODEL,
+            record,
+            label_visibility="collapsed",
+            width=210,
         )
         st.caption(_HINTS[way])
         if st.button("See it in Compare", icon=":material/arrow_forward:"):
             session.go_to("compare")
-    needed = [version, *map(opened.versions.current, (OUTLINE_MODEL, MASK_MODEL))]
+    needed = [
+        version,
+        *(workspace.versions.current(f, record) for f in (OUTLINE_MODEL, MASK_MODEL)),
+    ]
     # Above the editor, a progress bar that went away would move the map under the user's hand.
     with st.sidebar if way == "Editor" else st.container():
-        ready = ensure_predictions(record, needed)
-    editing = opened.predictions.edit_context(record, version, session.device())
-    ranking = rank_cells(opened.predictions.disagreement(record))
+        ready = ensure_predictions(workspace, record, needed)
+    editing = workspace.predictions.edit_context(record, version, session.device())
+    ranking = rank_cells(workspace.predictions.disagreement(record))
     if way == "Editor":
-        _show_editor(record, version, editing, ranking)
+        _show_editor(workspace, record, version, editing, ranking)
     else:
-        _show_canvas(record, editing, ranking, ready)
+        _show_canvas(workspace, record, editing, ranking, ready)
 
 
 def _show_editor(
-    record: SceneRecord, version: Version, editing: EditContext, ranking: list[int]
+    workspace: Workspace,
+    record: SceneRecord,
+    version: Version,
+    editing: EditContext,
+    ranking: list[int],
 ) -> None:
     suggestions = editing.suggestions
     show_viewer(
+        workspace,
         "editor",
         record,
         model=version.id,
@@ -77,7 +92,7 @@ def _show_editor(
 
 @st.fragment
 def _show_canvas(
-    record: SceneRecord, editing: EditContext, ranking: list[int], ready: bool
+    workspace: Workspace, record: SceneRecord, editing: EditContext, ranking: list[int], ready: bool
 ) -> None:
     key = f"cell-{record.id}-{len(ranking)}"
     if key not in st.session_state:
@@ -131,12 +146,12 @@ def _show_canvas(
     with controls:
         _show_controls(editing, cell, apply, move_on)
         _show_queue(editing, cell, key)
-        _follow_others(record)
+        _follow_others(workspace, record)
 
 
 @st.fragment(run_every=2)
-def _follow_others(record: SceneRecord) -> None:
-    if workspace().scenes.revision(record) != sketch.shown_revision():
+def _follow_others(workspace: Workspace, record: SceneRecord) -> None:
+    if workspace.scenes.revision(record) != sketch.shown_revision():
         st.rerun()
 
 
