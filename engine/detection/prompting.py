@@ -1,4 +1,6 @@
-"""A quad from a hint: one click on a roof, or a rough loop around it."""
+"""A footprint from a hint: one click on a roof, or a rough loop or box around it."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import shapely
@@ -8,66 +10,181 @@ from rooftrace.engine.detection.detector import Detector
 from rooftrace.engine.detection.windows import GRID
 from rooftrace.engine.imagery.pixels import Imagery, read_padded
 from rooftrace.engine.models import proposals
-from rooftrace.engine.models.tqr import TqrNet
+from rooftrace.engine.models.footprints import Footprints, outline_roofs
 from rooftrace.engine.outlines.buildings import Buildings
-from rooftrace.engine.outlines.geometry import overlaps, quad_of
+from rooftrace.engine.outlines.geometry import MOST_SHARED, overlaps, quad_of
+from rooftrace.engine.outlines.rasterise import fill
+from rooftrace.engine.outlines.shared_walls import fit_against
+from rooftrace.engine.outlines.wings import with_wing, without_wing
 
+# In the model's pixels.
 _CONTEXT, _LARGEST_VIEW = 256, 640
-_CLICK_REACH = 14
+_CLICK_REACH, _CLICK_SLIP, _LOOP_SLIP, _LEAST_AREA = 14, 2, 6, 12
+# People point at the roofs that the model missed, so a little evidence is enough.
+_LEAST_EVIDENCE = 0.12
+# The score that the person's word gives to the quad that they point at.
+_HINTED_SCORE = 0.5
+_LEAST_AGREEMENT = 0.35
+
+
+@dataclass(frozen=True)
+class _View:
+    """What the model sees around a hint, in its own pixels."""
+
+    model: Footprints
+    dense: torch.Tensor
+    #: (2, H, W), with no roof under the `neighbours`.
+    maps: np.ndarray
+    neighbours: np.ndarray
+    frame: shapely.Polygon
+    scale: np.ndarray
+    origin: np.ndarray
+
+    def from_scene(self, points: np.ndarray) -> np.ndarray:
+        return (points - self.origin) / self.scale
+
+    def to_scene(self, points: np.ndarray) -> np.ndarray:
+        return points * self.scale + self.origin
+
+
+@torch.inference_mode()
+def fit_footprint(
+    detector: Detector, imagery: Imagery, hint: np.ndarray, neighbours: np.ndarray
+) -> shapely.Polygon | None:
+    """The roof that a hint points at, or None if there is none. All is in scene pixels.
+
+    `hint` is (K, 2): one click, or points whose bounding box holds the roof. The outline keeps off
+    the (N,) `neighbours`, and its walls lie on theirs where they touch.
+    """
+    view = _view_around(detector, imagery, hint, neighbours)
+    local = view.from_scene(hint)
+    outline = _at_click(view, local[0]) if len(hint) == 1 else _in_loop(view, local)
+    return None if outline is None else _placed(view, outline)
+
+
+@torch.inference_mode()
+def toggle_wing(
+    detector: Detector,
+    imagery: Imagery,
+    outline: shapely.Polygon,
+    click: np.ndarray,
+    neighbours: np.ndarray,
+) -> shapely.Polygon | None:
+    """The outline without the wing under a (2,) click inside it, or with the one outside it.
+
+    None if there is no such wing. All is in scene pixels.
+    """
+    if outline.contains(shapely.Point(click)):
+        return without_wing(outline, shapely.Point(click))
+    view = _view_around(detector, imagery, click[None], np.array([outline, *neighbours]))
+    local = view.from_scene(click)
+    wing = _nearest(outline_roofs(view.model.quads(view.dense), view.maps), local)
+    if wing is None:
+        wing = _at_click(view, local)
+    wing = None if wing is None else _placed(view, wing)
+    return None if wing is None else with_wing(outline, wing)
 
 
 def fit_quad(
     detector: Detector, imagery: Imagery, hint: np.ndarray, neighbours: np.ndarray
 ) -> shapely.Polygon:
-    """`hint` is (K, 2) in scene pixels: a click, or a loop. `neighbours` are roofs to keep off."""
+    """`fit_footprint`, or a plain quad around the hint."""
+    rough = shapely.multipoints(hint).buffer(0.01 if len(hint) > 1 else 12, cap_style="square")
+    fitted = fit_footprint(detector, imagery, hint, neighbours)
+    return fitted or shapely.Polygon(quad_of(rough.convex_hull))
+
+
+def _view_around(
+    detector: Detector, imagery: Imagery, hint: np.ndarray, neighbours: np.ndarray
+) -> _View:
     model = detector.model
-    assert isinstance(model, TqrNet)
+    assert isinstance(model, Footprints)
     scale = model.config.gsd_for(max(imagery.pixel_size)) / np.array(imagery.pixel_size)
     extent = (np.ptp(hint, axis=0) / scale).max()
     side = int(min(_CONTEXT + extent, _LARGEST_VIEW)) // GRID * GRID
     scale *= max(extent / (0.75 * side), 1)  # Step back from a very large roof.
     origin = (hint.min(axis=0) + hint.max(axis=0)) / 2 - side / 2 * scale
-    end = origin + side * scale
-    pixels = read_padded(imagery, (origin[0], origin[1], end[0], end[1]), side, side)
-    local = (hint - origin) / scale
-    with torch.inference_mode():
-        dense = detector.run_trunk(pixels[None])[0].float()
-        found, merit = (_at_click if len(hint) == 1 else _in_loop)(model, dense, local)
-    outlines = found.moved(scale, origin).outlines
-    index, _, shared = overlaps(outlines, neighbours)
-    taken = np.bincount(index, shared, len(outlines)) / shapely.area(outlines)
-    merit = merit * (1 - taken.clip(0, 0.99)) ** 2
-    if len(merit) and merit.max() > 0:
-        return outlines[merit.argmax()]
-    rough = shapely.multipoints(hint).buffer(
-        0.01 if len(hint) > 1 else 12 * scale.mean(), cap_style="square"
-    )
-    return shapely.Polygon(quad_of(rough.convex_hull))
+    (left, top), (right, bottom) = origin, origin + side * scale
+    pixels = read_padded(imagery, (left, top, right, bottom), side, side)
+    dense = detector.run_trunk(pixels[None])[0].float()
+
+    near = neighbours[shapely.intersects(neighbours, shapely.box(left, top, right, bottom))]
+    shapes = np.array([shapely.box(0, 0, imagery.width, imagery.height), *near])
+    shapes = shapely.transform(shapes, lambda xy: (xy - origin) / scale)
+    free = pixels.any(axis=2).astype(np.uint8)
+    fill(free, shapes[1:], 0)
+    return _View(model, dense, model.maps(dense) * free, shapes[1:], shapes[0], scale, origin)
 
 
-def _at_click(
-    model: TqrNet, dense: torch.Tensor, click: np.ndarray
-) -> tuple[Buildings, np.ndarray]:
+def _at_click(view: _View, click: np.ndarray) -> shapely.Polygon | None:
+    """The footprint under a (2,) click or, where the mask has none, the likeliest quad."""
+    model, dense = view.model, view.dense
     centres = proposals.cell_centres(dense.shape[1], dense.shape[2], dense.device)
     near = ((centres - centres.new_tensor(click)).norm(dim=1) < _CLICK_REACH).nonzero()[:, 0]
     cells = torch.cat([near, proposals.peaks(dense, 0.02)[0][:60]])
-    squares = [np.ravel([click - half, click + half]) for half in (6, 10, 16, 26, 40)]
-    proposed = model.fit_boxes(dense, model.boxes_at(dense, cells))
-    guessed = model.fit_boxes(dense, dense.new_tensor(np.array(squares)))
-    # A last resort: a small square inside any roof scores fairly well.
-    found = Buildings.join([proposed, Buildings(guessed.outlines, guessed.scores * 0.4)])
-    found = found[shapely.contains_xy(found.outlines, *click[0])]
+    quads = model.fit_boxes(dense, model.boxes_at(dense, cells))
+    quads = quads[shapely.contains_xy(quads.outlines, *click)]
     # People click near the middle of the roof that they mean.
-    off_centre = shapely.distance(shapely.centroid(found.outlines), shapely.points(click))
-    return found, found.scores * np.exp(-4 * off_centre**2 / shapely.area(found.outlines))
+    off_centre = shapely.distance(shapely.centroid(quads.outlines), shapely.Point(click))
+    quad = _best_quad(view, quads, np.exp(-4 * off_centre**2 / shapely.area(quads.outlines)))
+    return _nearest(_footprints_with(view, quad, view.maps), click) or quad
 
 
-def _in_loop(model: TqrNet, dense: torch.Tensor, loop: np.ndarray) -> tuple[Buildings, np.ndarray]:
+def _in_loop(view: _View, loop: np.ndarray) -> shapely.Polygon | None:
+    """The footprint that fills a (K, 2) loop or, where the mask has none, the likeliest quad."""
     start, end = loop.min(axis=0), loop.max(axis=0)
+    drawn = shapely.box(*start, *end)
     insets = [(x, y) * (end - start) for x in (0, 0.06, 0.12) for y in (0, 0.06, 0.12)]
     boxes = np.array([np.ravel([start + inset, end - inset]) for inset in insets])
-    found = model.fit_boxes(dense, dense.new_tensor(boxes))
-    # Judged by upright boxes, so that a box and a loop around a turned roof say the same.
-    drawn, fitted = shapely.box(*start, *end), shapely.envelope(found.outlines)
-    agreement = shapely.area(fitted & drawn) / shapely.area(fitted | drawn)
-    return found, found.scores * agreement**2 * (agreement > 0.35)
+    quads = view.model.fit_boxes(view.dense, view.dense.new_tensor(boxes))
+    agreements = _agreements(quads.outlines, drawn)
+    quad = _best_quad(view, quads, agreements**2 * (agreements > _LEAST_AGREEMENT))
+
+    within = np.zeros(view.maps.shape[1:], np.uint8)
+    fill(within, np.array([drawn.buffer(_LOOP_SLIP, join_style="mitre")]), 1)
+    outlines = _footprints_with(view, quad, view.maps * within).outlines
+    agreements = _agreements(outlines, drawn)
+    # The quad is the better answer only where the mask shows much less of the roof.
+    least = _LEAST_AGREEMENT if quad is None else 0.8 * _agreements(np.array([quad]), drawn)[0]
+    return outlines[agreements.argmax()] if (agreements > least).any() else quad
+
+
+def _agreements(outlines: np.ndarray, drawn: shapely.Polygon) -> np.ndarray:
+    """(N,) IoU of upright boxes, so that a box and a loop around a turned roof say the same."""
+    boxes = shapely.envelope(outlines)
+    return shapely.area(boxes & drawn) / shapely.area(boxes | drawn)
+
+
+def _best_quad(view: _View, quads: Buildings, fitness: np.ndarray) -> shapely.Polygon | None:
+    """The quad with the best score and (N,) `fitness` on free ground, if a roof may be there."""
+    index, _, shared = overlaps(quads.outlines, view.neighbours)
+    taken = np.bincount(index, shared, len(quads)) / shapely.area(quads.outlines)
+    merits = quads.scores * fitness * (1 - taken.clip(0, 1)) ** 2
+    if not merits.any():
+        return None
+    best = quads.outlines[merits.argmax()]
+    inside = np.zeros(view.maps.shape[1:], np.uint8)
+    fill(inside, np.array([best]), 1)
+    evidence = (view.maps[0] * inside).sum() / max(inside.sum(), 1)
+    return best if evidence >= _LEAST_EVIDENCE else None
+
+
+def _footprints_with(view: _View, quad: shapely.Polygon | None, maps: np.ndarray) -> Buildings:
+    """The view's footprints, with `quad` in place of the model's own quads there."""
+    quads = view.model.quads(view.dense)
+    if quad is not None:
+        others = np.ones(len(quads), bool)
+        others[overlaps(quads.outlines, np.array([quad]), MOST_SHARED)[0]] = False
+        quads = Buildings.join([quads[others], Buildings.of([quad], [_HINTED_SCORE])])
+    return outline_roofs(quads, maps)
+
+
+def _nearest(found: Buildings, click: np.ndarray) -> shapely.Polygon | None:
+    distances = shapely.distance(found.outlines, shapely.Point(click))
+    return found.outlines[distances.argmin()] if (distances <= _CLICK_SLIP).any() else None
+
+
+def _placed(view: _View, outline: shapely.Polygon) -> shapely.Polygon | None:
+    """In scene pixels, inside the imagery and against the neighbours. None if nothing is left."""
+    placed = fit_against(outline, view.neighbours, view.frame)
+    return shapely.transform(placed, view.to_scene) if placed.area >= _LEAST_AREA else None

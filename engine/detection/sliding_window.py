@@ -73,7 +73,7 @@ class SlidingWindow:
             (self.grid.windows[index], Buildings.from_bytes(content))
             for index, content in sorted(self._found.copy().items())
         )
-        return stitch(results, self.detector.model.draws_quads, self.grid.scale, self.least)
+        return stitch(results, self.detector.model, self.grid, self.least)
 
     def remaining(self) -> Iterator[int]:
         """Unfinished windows, each once: those in `focus` first, then row by row."""

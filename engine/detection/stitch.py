@@ -5,9 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 import shapely
 
-from rooftrace.engine.detection.windows import Window
+from rooftrace.engine.detection.windows import Window, WindowGrid
+from rooftrace.engine.models.base import BuildingModel
 from rooftrace.engine.outlines.buildings import Buildings
 from rooftrace.engine.outlines.geometry import (
+    largest_parts,
     linked_groups,
     nearby_pairs,
     polygonal,
@@ -15,6 +17,8 @@ from rooftrace.engine.outlines.geometry import (
     shared_areas,
     suppress,
 )
+from rooftrace.engine.outlines.shared_walls import share_walls
+from rooftrace.engine.outlines.walls import refit
 
 # A shape that comes this near its window's edge may go on beyond it.
 _CUT_WITHIN = 4
@@ -22,9 +26,25 @@ _INWARD = np.array([1, 1, -1, -1])
 
 
 def stitch(
-    results: Iterable[tuple[Window, Buildings]], as_quads: bool, scale: np.ndarray, least: float
+    results: Iterable[tuple[Window, Buildings]],
+    model: BuildingModel,
+    grid: WindowGrid,
+    least: float,
 ) -> Buildings:
-    """From each window's own pixels to the imagery's, keeping what scores `least` or more.
+    """From each window's own pixels to the imagery's, keeping what scores `least` or more."""
+    if not model.shares_walls:
+        return _join_windows(results, model, least).moved(grid.scale)
+    # With every candidate, so that an outline is the same whatever the threshold.
+    found = _join_windows(results, model, 0.0)
+    outlines = share_walls(found, shapely.box(0, 0, grid.width, grid.height))
+    shared = Buildings(outlines, found.scores)[~shapely.is_empty(outlines)]
+    return shared.above(least).moved(grid.scale)
+
+
+def _join_windows(
+    results: Iterable[tuple[Window, Buildings]], model: BuildingModel, least: float
+) -> Buildings:
+    """Each building once, in the grid's pixels.
 
     Only shapes near a seam are held back, so memory stays close to the size of the answer.
     """
@@ -36,21 +56,25 @@ def stitch(
         margins = np.subtract(window.core, window.bounds) * _INWARD
         deep = ((boxes - window.core) * _INWARD > margins).all(axis=1)
         touches_core = ((boxes[:, [2, 3, 0, 1]] - window.core) * _INWARD > 0).all(axis=1)
-        settled.append(found[deep].above(least).moved(scale, origin * scale))
+        settled.append(found[deep].above(least).moved(offset=origin))
         windows.append(window)
         on_seams.append(found[touches_core & ~deep].moved(offset=origin))
     source = np.repeat(np.arange(len(windows)), [len(found) for found in on_seams])
     if len(source):
         views = np.array([window.bounds for window in windows], dtype=float)[source]
         cores = np.array([window.core for window in windows])[source]
-        joined = _join_seams(Buildings.join(on_seams), source, views, cores, as_quads).above(least)
-        settled.append(joined[suppress(joined.outlines, joined.scores)].moved(scale))
+        joined = _join_seams(Buildings.join(on_seams), source, views, cores, model).above(least)
+        settled.append(joined[suppress(joined.outlines, joined.scores)])
     return Buildings.join(settled)
 
 
 def _join_seams(
-    found: Buildings, source: np.ndarray, views: np.ndarray, cores: np.ndarray, as_quads: bool
+    found: Buildings, source: np.ndarray, views: np.ndarray, cores: np.ndarray, model: BuildingModel
 ) -> Buildings:
+    """One shape for each building: from the window that sees it whole, or from all its pieces.
+
+    Each shape has the index of its window in `source`, and that window's (4,) view and core.
+    """
     # The imagery's own edge, where the core is unbounded, cuts nothing.
     gaps = np.where(np.isinf(cores), np.inf, (shapely.bounds(found.outlines) - views) * _INWARD)
     clearance = gaps.min(axis=1)
@@ -66,10 +90,18 @@ def _join_seams(
             scores.append(found.scores[best])
         else:
             pieces = found[members]
-            whole = shapely.union_all(pieces.outlines)
-            outlines.append(shapely.Polygon(quad_of(whole)) if as_quads else whole)
+            outlines.append(_as_drawn_by(model, shapely.union_all(pieces.outlines)))
             scores.append(np.average(pieces.scores, weights=shapely.area(pieces.outlines)))
     return Buildings.of(polygonal(np.array(outlines, dtype=object)), scores)
+
+
+def _as_drawn_by(model: BuildingModel, union: shapely.Geometry) -> shapely.Geometry:
+    """The union of a building's pieces, without the steps where they meet."""
+    if model.draws_quads:
+        return shapely.Polygon(quad_of(union))
+    if model.shares_walls:
+        return refit(largest_parts(np.array([union])))[0]
+    return union
 
 
 def _same_buildings(found: Buildings, source: np.ndarray, views: np.ndarray) -> list[np.ndarray]:

@@ -20,6 +20,8 @@ class BuildingModel(nn.Module):
     trunk: nn.Module
     #: Whether every outline has four corners.
     draws_quads = False
+    #: Whether outlines have fitted walls, which neighbours share once the windows are stitched.
+    shares_walls = False
     #: Windows start at multiples of this, so that neighbours see the same.
     stride = 32
     #: The largest side of a window.

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 from scipy import ndimage
+from torch import Tensor
 
 from rooftrace.engine.outlines.buildings import Buildings
 from rooftrace.engine.outlines.rasterise import trace
@@ -12,6 +13,13 @@ _LEAST_SEED_PIXELS = 8
 _REACH_PIXELS = 8
 # A smaller hole is noise, not a courtyard, and a poor model leaves thousands of them.
 _LEAST_HOLE_PIXELS = 32
+
+
+def unpack_maps(packed: Tensor) -> np.ndarray:
+    """(2, H, W) float32 probabilities from (32, H/4, W/4) logits, 4 × 4 pixels to a cell."""
+    # A pixel shuffle, in one copy from channels-last.
+    cells = packed.float().sigmoid().unflatten(0, (2, 4, 4)).permute(0, 3, 1, 4, 2)
+    return cells.reshape(2, 4 * packed.shape[1], -1).cpu().numpy()
 
 
 def regions_of(building: np.ndarray) -> Buildings:

@@ -7,6 +7,13 @@ from rooftrace.engine.models.config import ModelConfig
 from rooftrace.engine.models.recipe import GENERAL
 from rooftrace.engine.models.spec import ModelSpec
 
+_FOOTPRINTS = ModelSpec(
+    ModelConfig("footprints", detail=1.2),
+    "Footprints",
+    "footprints:Footprints",
+    GENERAL,
+    shipped=True,
+)
 _TQR = ModelSpec(ModelConfig("tqr", detail=1.2), "TQR-Net", "tqr:TqrNet", GENERAL, shipped=True)
 _UNET = ModelSpec(ModelConfig("unet", detail=1.2), "U-net", "unet:UNet", GENERAL, shipped=True)
 _TQR_FAST = ModelSpec(
@@ -25,10 +32,10 @@ _TQR_FAST = ModelSpec(
     shipped=True,
 )
 
-SPECS = {spec.name: spec for spec in (_TQR, _UNET, _TQR_FAST, *BASELINES)}
+SPECS = {spec.name: spec for spec in (_FOOTPRINTS, _TQR, _UNET, _TQR_FAST, *BASELINES)}
 
 #: What detects, suggests, fits and exports unless the user names another.
-DEFAULT_MODEL = _TQR.name
+DEFAULT_MODEL = _FOOTPRINTS.name
 #: The pair that Compare opens on, and whose disagreement orders the review queue.
 OUTLINE_MODEL, MASK_MODEL = _TQR.name, _UNET.name
 

@@ -113,6 +113,15 @@ def polygonal(geometries: np.ndarray) -> np.ndarray:
     return result
 
 
+def largest_parts(outlines: np.ndarray) -> np.ndarray:
+    """(N,) polygons: each outline, or its largest part if it has several."""
+    largest = np.array(outlines, dtype=object)
+    for index in np.flatnonzero(shapely.get_type_id(largest) != shapely.GeometryType.POLYGON):
+        parts = shapely.get_parts(largest[index])
+        largest[index] = max(parts, key=shapely.area, default=shapely.Polygon())
+    return largest
+
+
 def prepared(area: shapely.Geometry) -> shapely.Geometry:
     """A copy that is quick to test many shapes against. Threads must not share such a one."""
     own = shapely.from_wkb(area.wkb)

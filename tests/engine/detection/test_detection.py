@@ -17,7 +17,7 @@ from shapely import affinity
 from rooftrace.annotations.models.predictions import load_detector
 from rooftrace.app import api
 from rooftrace.engine.detection.detector import Detector
-from rooftrace.engine.detection.prompting import fit_quad
+from rooftrace.engine.detection.prompting import fit_footprint
 from rooftrace.engine.detection.sliding_window import SlidingWindow
 from rooftrace.engine.detection.stitch import stitch
 from rooftrace.engine.detection.thorough import ThoroughDetector
@@ -27,6 +27,7 @@ from rooftrace.engine.imagery.pixels import Picture, resize
 from rooftrace.engine.imagery.practice import generate_town, write_town
 from rooftrace.engine.models.catalogue import SHIPPED
 from rooftrace.engine.models.config import ModelConfig
+from rooftrace.engine.models.specs import DEFAULT_MODEL
 from rooftrace.engine.outlines.buildings import Buildings
 from rooftrace.engine.outlines.geometry import quads_of
 from rooftrace.engine.outlines.rasterise import fill, trace
@@ -53,6 +54,7 @@ class WhitePatches:
     def __init__(self, quads, overlap=128):
         self.model = SimpleNamespace(config=ModelConfig("tqr"), draws_quads=quads, stride=32)
         self.model.device, self.model.overlap = torch.device("cpu"), overlap
+        self.model.shares_walls = False
         self.windows_seen = 0
 
     def predict(self, batch):
@@ -165,7 +167,7 @@ def test_a_wall_along_a_windows_edge_is_stitched():
     # Its upper wing ends exactly where the right window starts.
     whole = shapely.box(150, 10, 192, 30) | shapely.box(150, 30, 240, 60)
     parts = [Buildings.of([whole]), Buildings.of([shapely.box(0, 30, 48, 60)])]
-    joined = stitch(zip((left, right), parts, strict=True), False, np.ones(2), 0)
+    joined = stitch(zip((left, right), parts, strict=True), WhitePatches(False).model, grid, 0)
     assert [outline.area for outline in joined.outlines] == [whole.area]
 
 
@@ -210,11 +212,11 @@ def test_a_screenshot_of_unknown_scale_just_works(town, tmp_path, gsd):
 
 
 def test_a_click_or_a_rough_loop_fits_the_roof(town):
-    detector, nothing = load_detector(SHIPPED["tqr"], "cpu"), np.array([], object)
+    detector, nothing = load_detector(SHIPPED[DEFAULT_MODEL], "cpu"), np.array([], object)
     for roof in town.outlines[:6]:
         click = shapely.get_coordinates(roof.centroid) + 3
         for hint in (click, shapely.get_coordinates(roof.buffer(5))):
-            assert iou(fit_quad(detector, town.scene, hint, nothing), roof) > 0.75
+            assert iou(fit_footprint(detector, town.scene, hint, nothing), roof) > 0.75
 
 
 def test_a_cluster_gives_the_same_result_even_when_a_worker_dies(tmp_path):

@@ -1,0 +1,65 @@
+"""Footprints: TQR-Net's instances and directions, joined with the detail of its own mask."""
+
+import numpy as np
+import shapely
+from torch import Tensor, nn
+
+from rooftrace.engine.models.base import LEAST_SCORE
+from rooftrace.engine.models.instances import label_roofs
+from rooftrace.engine.models.masks import unpack_maps
+from rooftrace.engine.models.tqr import _MAPS, TqrNet
+from rooftrace.engine.outlines.buildings import Buildings
+from rooftrace.engine.outlines.contours import trace_labels
+from rooftrace.engine.outlines.geometry import quads_of, wall_directions
+from rooftrace.engine.outlines.walls import fit_walls
+
+# Quads miss large roofs, so the mask alone earns a score that grows with the area, up to this.
+_MASK_SCORE, _LARGE_ROOF_PIXELS = 0.4, 1500
+
+
+class Footprints(TqrNet):
+    """TQR-Net's network, read out as full outlines from one pass of its trunk."""
+
+    draws_quads = False
+    shares_walls = True
+
+    def trunk_for_detection(self) -> nn.Module:
+        """The whole trunk, since the maps are read too."""
+        return self.trunk
+
+    def maps(self, dense: Tensor) -> np.ndarray:
+        """(2, H, W) float32 probabilities: of a roof, and of a roof's border."""
+        return unpack_maps(dense[_MAPS])
+
+    def quads(self, dense: Tensor) -> Buildings:
+        """What TQR-Net finds."""
+        return super().decode(dense)
+
+    def decode(self, dense: Tensor) -> Buildings:
+        """One window's footprints. Neighbours come to share walls when windows are stitched."""
+        return outline_roofs(self.quads(dense), self.maps(dense))
+
+
+def outline_roofs(quads: Buildings, maps: np.ndarray) -> Buildings:
+    """Scored footprints from `Footprints.quads` and `Footprints.maps`, in the same pixels."""
+    quads = quads[np.argsort(quads.scores, kind="stable")]
+    labels = label_roofs(quads_of(quads.outlines), quads.scores, maps)
+    contours, numbers = trace_labels(labels)
+    if not len(numbers):
+        return Buildings.of()
+    claimed = numbers <= len(quads)
+    claimants = quads[numbers[claimed] - 1]
+    directions, quad_scores = np.zeros(len(numbers), complex), np.zeros(len(numbers))
+    directions[claimed] = np.exp(1j * wall_directions(claimants.outlines))
+    quad_scores[claimed] = claimants.scores
+    outlines = fit_walls(contours, directions)
+    sizes = (shapely.area(outlines) / _LARGE_ROOF_PIXELS).clip(max=1)
+    scores = np.maximum(quad_scores, _MASK_SCORE * np.sqrt(sizes))
+    return Buildings(outlines, scores * _mean_by_label(maps[0], labels)[numbers]).above(LEAST_SCORE)
+
+
+def _mean_by_label(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The mean of (H, W) `values` under each label, from every third row."""
+    some_labels, count = labels[::3].ravel(), int(labels.max()) + 1
+    sums = np.bincount(some_labels, values[::3].ravel(), count)
+    return sums / np.bincount(some_labels, minlength=count).clip(min=1)

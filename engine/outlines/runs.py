@@ -1,0 +1,91 @@
+"""Cutting contours into straight runs, each of which becomes a wall.
+
+A dynamic programme finds the cheapest cut. A run costs the squared distance of its points from its
+line, summed along its length, plus a price for being a wall at all. Its line is along the
+building's direction, across it, or, at a higher price, at whatever slant fits best.
+"""
+
+import numpy as np
+
+from rooftrace.engine.outlines.rings import Rings
+
+ALONG, ACROSS, SLANTED = range(3)
+# Any two points lie on a line, so fewer than this say nothing of a slant.
+_LEAST_SLANTED_POINTS = 4
+
+
+def cut_into_runs(
+    contours: Rings, wall_prices: np.ndarray, slant_prices: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The index of each run's first point, ascending, and the kind of each run.
+
+    `contours` are evenly spaced, start at a corner, and are centred and turned so that their
+    building's direction is x. The (R,) prices are in units of one point's squared distance.
+    """
+    # Longest first, so that the rings that are not yet finished are always the leading columns.
+    order = np.argsort(-contours.counts, kind="stable")
+    counts = contours.counts[order]
+    moments = _running_moments(contours, order)
+    prices = np.stack([wall_prices, wall_prices, slant_prices])[:, order].astype(np.float32)
+
+    # For a run of each kind that ends before each point: the least cost up to there, and its start.
+    costs = np.zeros((3, counts[0] + 1, len(counts)), np.float32)
+    starts = np.zeros(costs.shape, np.int16)
+    # The least cost up to each point, if a run of each kind is to start there.
+    openings = np.zeros_like(costs)
+    for end in range(1, counts[0] + 1):
+        rings = np.count_nonzero(counts >= end)
+        totals = _misfits(moments[:, end, None, :rings] - moments[:, :end, :rings])
+        totals += openings[:, :end, :rings]
+        starts[:, end, :rings] = totals.argmin(axis=1)
+        costs[:, end, :rings] = along, across, slanted = totals.min(axis=1) + prices[:, :rings]
+        openings[ALONG, end, :rings] = np.minimum(across, slanted)
+        openings[ACROSS, end, :rings] = np.minimum(along, slanted)
+        openings[SLANTED, end, :rings] = np.minimum(np.minimum(along, across), slanted)
+
+    columns, firsts, kinds = _trace_back(costs, starts, counts)
+    firsts = contours.starts[order[columns]] + firsts
+    ascending = np.argsort(firsts)
+    return firsts[ascending], kinds[ascending]
+
+
+def _running_moments(contours: Rings, order: np.ndarray) -> np.ndarray:
+    """(5, K + 1, R) sums of x, y, x², y² and xy over the first 0 to K points of each ring."""
+    steps = np.arange(contours.counts.max())[:, None]
+    points = contours.points[contours.starts[order] + steps % contours.counts[order]]
+    x, y = points.real, points.imag
+    moments = np.zeros((5, len(steps) + 1, len(order)), np.float32)
+    moments[:, 1:] = np.cumsum([x, y, x * x, y * y, x * y], axis=1)
+    return moments
+
+
+def _misfits(moments: np.ndarray) -> np.ndarray:
+    """(3, K, R) summed squared distances from each kind of line, for runs of K down to 1 points."""
+    x, y, xx, yy, xy = moments
+    sizes = np.arange(len(x), 0, -1, dtype=np.float32)[:, None]
+    mean_x, mean_y = x / sizes, y / sizes
+    spread_x, spread_y, covariance = xx - x * mean_x, yy - y * mean_y, xy - x * mean_y
+    # The smaller eigenvalue of the points' scatter matrix.
+    slanted = (spread_x + spread_y - np.sqrt((spread_x - spread_y) ** 2 + 4 * covariance**2)) / 2
+    slanted[1 - _LEAST_SLANTED_POINTS :] = np.inf
+    return np.stack([spread_y, spread_x, slanted])
+
+
+def _trace_back(
+    costs: np.ndarray, starts: np.ndarray, counts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The column, first point and kind of every run on each column's cheapest path."""
+    columns, ends = np.arange(len(counts)), counts
+    later_kinds = np.full(len(counts), SLANTED)
+    runs = []
+    while len(columns):
+        options = costs[:, ends, columns]
+        for kind in (ALONG, ACROSS):
+            options[kind, later_kinds == kind] = np.inf
+        kinds = options.argmin(axis=0)
+        firsts = starts[kinds, ends, columns].astype(int)
+        runs.append(np.stack([columns, firsts, kinds]))
+        unfinished = firsts > 0
+        columns, ends, later_kinds = columns[unfinished], firsts[unfinished], kinds[unfinished]
+    columns, firsts, kinds = np.concatenate(runs, axis=1)
+    return columns, firsts, kinds

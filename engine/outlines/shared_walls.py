@@ -1,0 +1,210 @@
+"""Making neighbours share their walls, vertex for vertex, so that no two outlines overlap.
+
+1. Neighbours that are almost parallel are turned until they are.
+2. Walls that face each other closely, or go on where another ends, are put on one line.
+3. Where outlines still overlap, the better one keeps the ground. Each gets a vertex wherever a
+   neighbour's corner meets its wall.
+
+The first two steps keep right angles. Lengths are in pixels of about 0.3 m.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import shapely
+
+from rooftrace.engine.outlines.buildings import Buildings
+from rooftrace.engine.outlines.geometry import (
+    largest_parts,
+    linked_groups,
+    nearby_pairs,
+    polygonal,
+)
+from rooftrace.engine.outlines.rings import Rings, corners_between, unit
+
+# How far a corner may move when its building turns, and when its wall joins another.
+_TURN_REACH, _FACING_REACH, _FLUSH_REACH = 1.2, 2.0, 1.5
+_MOST_TURN = np.radians(10)
+_MOST_WALL_TURN = np.radians(20)
+_CORNER_REACH = 6.0
+# Nearer vertices become one. It is many times the rounding of OpenStreetMap's coordinates.
+_WELD = 0.5
+_WIDEST_GAP = 1.5
+_LEAST_KEPT_SHARE = 0.5
+_BATCH = 4000
+
+
+def share_walls(found: Buildings, frame: shapely.Polygon) -> np.ndarray:
+    """(N,) polygons that do not overlap, and have the same vertices wherever they touch.
+
+    That holds for any choice among them too, such as a threshold's. They are cut to `frame`, the
+    imagery's edge. One that loses most of its area to better ones comes back empty.
+    """
+    outlines = found.outlines.copy()
+    for batch in _independent_batches(outlines):
+        best_first = batch[np.argsort(-found.scores[batch], kind="stable")]
+        outlines[best_first] = _share(found[best_first], frame)
+    return outlines
+
+
+def fit_against(
+    outline: shapely.Polygon, neighbours: np.ndarray, frame: shapely.Polygon
+) -> shapely.Polygon:
+    """The outline with its walls on those of (N,) neighbours, which stay as they are.
+
+    It is cut to `frame`, the imagery's edge, and may come back empty.
+    """
+    parts = shapely.get_parts(neighbours[shapely.dwithin(neighbours, outline, _FACING_REACH)])
+    outlines = np.array([outline, *parts])
+    # Nothing follows an outline that has no weight.
+    weights = np.append(0.0, np.ones(len(parts)))
+    aligned = _aligned(outlines, weights, movable=weights == 0)[0]
+    rest = (aligned & frame) - shapely.union_all(parts)
+    # Opening it removes the slivers that are left between neighbours.
+    body = rest.buffer(-_WELD, join_style="mitre").buffer(_WELD, join_style="mitre")
+    return largest_parts(np.array([body.simplify(_WELD / 2)]))[0]
+
+
+def _independent_batches(outlines: np.ndarray) -> list[np.ndarray]:
+    """Indices in batches of whole blocks of neighbours, which keeps memory flat."""
+    if not len(outlines):
+        return []
+    blocks = linked_groups(len(outlines), *_neighbours(outlines, 4 * _FACING_REACH))
+    ends = np.cumsum([len(block) for block in blocks])
+    full = np.diff(ends // _BATCH, prepend=0) > 0
+    return [batch for batch in np.split(np.concatenate(blocks), ends[full]) if len(batch)]
+
+
+def _neighbours(outlines: np.ndarray, reach: float) -> np.ndarray:
+    """(2, K) indices of the pairs that come within `reach`, each once."""
+    boxes = shapely.box(*(shapely.bounds(outlines) + np.array([-1, -1, 1, 1]) * reach / 2).T)
+    pairs = nearby_pairs(boxes)
+    return pairs[:, shapely.dwithin(*outlines[pairs], reach)]
+
+
+def _share(found: Buildings, frame: shapely.Polygon) -> np.ndarray:
+    """`share_walls` for one batch, sorted best first."""
+    outlines = _aligned(found.outlines, found.scores**2, movable=np.ones(len(found), bool))
+    beyond = ~shapely.covers(frame, outlines)
+    outlines[beyond] = largest_parts(polygonal(outlines[beyond] & frame))
+    return _without_overlaps(outlines)
+
+
+def _aligned(outlines: np.ndarray, trust: np.ndarray, movable: np.ndarray) -> np.ndarray:
+    """The first two steps. Small outlines follow large ones, and those with more `trust`."""
+    rings = Rings.of(outlines)
+    rings = _turn_parallel(rings, _neighbours(outlines, _FACING_REACH), trust, movable)
+    rings = _align_walls(rings, trust, movable)
+    return shapely.simplify(largest_parts(polygonal(rings.polygons(len(outlines)))), _WELD / 2)
+
+
+def _turn_parallel(
+    rings: Rings, pairs: np.ndarray, trust: np.ndarray, movable: np.ndarray
+) -> Rings:
+    """Each polygon turned about its centre to a neighbour's direction, if that is close."""
+    outer = np.flatnonzero(np.diff(rings.owners, prepend=-1))
+    owner = rings.owners[rings.ring_of_point]
+    lengths = np.abs(rings.sides)
+    angles = np.angle(rings.sides[rings.largest(lengths)[outer]])
+    spokes = rings.points - rings.centres[outer][owner]
+    radii = np.abs(spokes[rings.largest(np.abs(spokes))[outer]])
+    limits = np.minimum(_TURN_REACH / radii, _MOST_TURN) * movable
+
+    def turn(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        return (end - start + np.pi / 4) % (np.pi / 2) - np.pi / 4
+
+    angle_of, limit_of = angles.tolist(), limits.tolist()
+
+    def may_follow(member: int, leader: int) -> bool:
+        return abs(turn(angle_of[member], angle_of[leader])) <= limit_of[member]
+
+    closest_first = np.argsort(np.abs(turn(*angles[pairs])), kind="stable")
+    leaders = _choose_leaders(pairs[:, closest_first], radii * trust, may_follow)
+    return rings.at(rings.points + spokes * (np.exp(1j * turn(angles, angles[leaders])) - 1)[owner])
+
+
+def _align_walls(rings: Rings, trust: np.ndarray, movable: np.ndarray) -> Rings:
+    """Each wall moved onto the line of a neighbour's wall, if that is close."""
+    starts, ends = rings.points, rings.points[rings.following]
+    directions = unit(rings.sides)
+    start_of, end_of, direction_of = starts.tolist(), ends.tolist(), directions.tolist()
+    owner = rings.owners[rings.ring_of_point]
+    reach_of = (_FACING_REACH * movable[owner]).tolist()
+
+    def may_follow(member: int, leader: int) -> bool:
+        origin, direction = start_of[leader], direction_of[leader]
+        start, end = (start_of[member] - origin) / direction, (end_of[member] - origin) / direction
+        return max(abs(start.imag), abs(end.imag)) <= reach_of[member]
+
+    weights = np.abs(rings.sides) * trust[owner]
+    leaders = _choose_leaders(_matching_walls(rings), weights, may_follow)
+    return corners_between(rings.at(starts[leaders]), directions[leaders], starts, _CORNER_REACH)
+
+
+def _matching_walls(rings: Rings) -> np.ndarray:
+    """(2, K) indices of walls that belong on one line, those with the longest contact first."""
+    starts, ends = rings.points, rings.points[rings.following]
+    xs, ys = np.sort([starts.real, ends.real], axis=0), np.sort([starts.imag, ends.imag], axis=0)
+    margin = _FACING_REACH / 2
+    i, j = nearby_pairs(shapely.box(xs[0] - margin, ys[0] - margin, xs[1] + margin, ys[1] + margin))
+    owner, lengths = rings.owners[rings.ring_of_point], np.abs(rings.sides)
+    directions = unit(rings.sides)
+    sines = np.abs((directions[i] / directions[j]).imag)
+    possible = (owner[i] != owner[j]) & (sines < np.sin(_MOST_WALL_TURN))
+    i, j, sines = i[possible], j[possible], sines[possible]
+    longer, shorter = np.where(lengths[i] >= lengths[j], (i, j), (j, i))
+
+    # The shorter wall's ends, along and across the longer one.
+    start, end = (np.stack([starts[shorter], ends[shorter]]) - starts[longer]) / directions[longer]
+    contact = np.maximum(start.real, end.real).clip(max=lengths[longer])
+    contact -= np.minimum(start.real, end.real).clip(min=0)
+    apart = np.maximum(np.abs(start.imag), np.abs(end.imag))
+    facing = (end.real < start.real) & (contact > _FACING_REACH) & (apart <= _FACING_REACH)
+    flush = (end.real > start.real) & (np.abs(contact) <= _FACING_REACH) & (apart <= _FLUSH_REACH)
+    chosen = np.flatnonzero(facing | (flush & (sines < 1e-6)))
+    return np.stack([longer, shorter])[:, chosen[np.argsort(-contact[chosen], kind="stable")]]
+
+
+def _choose_leaders(
+    links: np.ndarray, weights: np.ndarray, may_follow: Callable[[int, int], bool]
+) -> np.ndarray:
+    """(N,) the item that each item is to follow, which may be itself.
+
+    Each of (2, K) `links` in turn joins two groups, if every member of one may follow the other's
+    leader. So a long chain of small differences cannot drag its far end away.
+    """
+    leaders, weight_of = list(range(len(weights))), weights.tolist()
+    groups: dict[int, list[int]] = {}
+    for first, second in links.T.tolist():
+        light, heavy = leaders[first], leaders[second]
+        if light == heavy:
+            continue
+        if weight_of[light] > weight_of[heavy]:
+            light, heavy = heavy, light
+        for follower, leader in ((light, heavy), (heavy, light)):
+            members = groups.get(follower, [follower])
+            if all(may_follow(member, leader) for member in members):
+                for member in members:
+                    leaders[member] = leader
+                groups.setdefault(leader, [leader]).extend(members)
+                break
+    return np.array(leaders, int)
+
+
+def _without_overlaps(outlines: np.ndarray) -> np.ndarray:
+    """A valid coverage, in which the earlier of two outlines keeps the ground that they share."""
+    touching = np.unique(_neighbours(outlines, _WELD))
+    if not len(touching):
+        return outlines
+    cleaned = shapely.coverage_clean(
+        outlines[touching],
+        gap_width=_WIDEST_GAP,
+        snapping_distance=_WELD,
+        merge_strategy="min_index",
+    )
+    cleaned = largest_parts(polygonal(cleaned))
+    lost = shapely.area(cleaned) < _LEAST_KEPT_SHARE * shapely.area(outlines[touching])
+    cleaned[lost] = shapely.Polygon()
+    outlines = outlines.copy()
+    outlines[touching] = cleaned
+    return outlines
