@@ -1,52 +1,54 @@
-"""What each part of the general recipe is worth, without touching test data.
+"""What each part of the general recipe is worth, on whole places held out of training.
 
-    python -m benchmarks.levers CORPUS MINUTES [TRIAL...]
+    python -m benchmarks.levers CORPUS FOLDER TRIAL --steps 1200
 
-Each trial trains a fresh `tqr` with one thing changed. It is scored on the validation ground of the
-places that it saw, and on whole places that it did not: as they are, hazy and soft, and at other
-scales. Each figure is building F1 at its best threshold, but pixel F1 for the 1 m imagery.
+A trial trains a fresh `tqr` network with one thing changed, keeps it in FOLDER, and scores it on
+the held-out places: as they are, dark and hazy, and magnified. The taught trials need `large` first.
 """
 
-import sys
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
+import typer
 
+from benchmarks.corpus import training_samples
 from rooftrace.engine.detection.detector import Detector
 from rooftrace.engine.detection.sliding_window import SlidingWindow
 from rooftrace.engine.evaluation.scoring import best_threshold, by_place, figures
-from rooftrace.engine.imagery.dataset import Sample, read_dataset, split_by_ground
+from rooftrace.engine.imagery.dataset import Sample
 from rooftrace.engine.imagery.pixels import Picture
-from rooftrace.engine.models.checkpoint import build_model
+from rooftrace.engine.models.catalogue import read_card
+from rooftrace.engine.models.checkpoint import load_model
+from rooftrace.engine.models.config import ModelConfig
 from rooftrace.engine.models.recipe import GENERAL, Recipe
-from rooftrace.engine.models.specs import PRESETS
+from rooftrace.engine.outlines.pairing import pair_up
+from rooftrace.engine.runtime.device import choose_device
 from rooftrace.engine.runtime.memory import tune_memory
-from rooftrace.engine.training.loop import Trainer
-from rooftrace.engine.training.run import VALIDATION_SHARE
+from rooftrace.engine.training.run import TrainingRun, train_checkpoint
 
-HELD_OUT = ("banepa", "kampala", "las-vegas", "nairobi", "zanzibar")
+HELD_OUT = ("banepa", "christchurch", "kampala", "las-vegas", "nairobi", "zanzibar")
+SMALL = ModelConfig("tqr", detail=1.2, context=True)
 
 
 @dataclass(frozen=True)
 class Trial:
     recipe: Recipe = GENERAL
-    backbone: str = PRESETS["tqr"].backbone
-    coarse: bool = True
-    seed: int = 0
+    config: ModelConfig = SMALL
+    taught: bool = False
 
 
 TRIALS = {
     "recipe": Trial(),
-    "another-seed": Trial(seed=1),
-    "one-scale": Trial(replace(GENERAL, rescaling=0, batches=((10, 192),))),
-    "no-degrading": Trial(replace(GENERAL, augmentation=0)),
-    "no-coarse": Trial(coarse=False),
-    "merged-roofs-teach": Trial(replace(GENERAL, least_solidity=0)),
-    "resnet-34": Trial(backbone="resnet34.a1_in1k"),
+    "mild": Trial(replace(GENERAL, harsh_share=0, repaint_share=0, zoom_share=0, mosaic_share=0)),
+    "large": Trial(config=replace(SMALL, context=False, foundation="dinov2-base")),
+    "taught": Trial(taught=True),
+    "taught-without-twins": Trial(replace(GENERAL, twin_share=0), taught=True),
+    "taught-merged-roofs": Trial(replace(GENERAL, least_solidity=0), taught=True),
+    "taught-without-context": Trial(config=replace(SMALL, context=False), taught=True),
 }
 
 
@@ -54,49 +56,73 @@ def plain(sample: Sample) -> Picture:
     return Picture(sample.pixels(), (sample.gsd, sample.gsd))
 
 
-def hazy(sample: Sample) -> Picture:
+def murky(sample: Sample) -> Picture:
     soft = cv2.GaussianBlur(sample.pixels(), (0, 0), 0.3 / sample.gsd)
-    pixels = (soft * 0.6 + np.array([55, 60, 75])).astype(np.uint8)
+    pixels = (soft * 0.4 + np.array([25, 30, 40])).astype(np.uint8)
     _, saved = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 50])
     return Picture(np.asarray(cv2.imdecode(saved, cv2.IMREAD_COLOR)), (sample.gsd, sample.gsd))
 
 
-def magnified(times: float) -> Callable[[Sample], Picture]:
-    """As if every roof were that many times as long."""
-    return lambda sample: Picture(sample.pixels(), (sample.gsd * times, sample.gsd * times))
+def magnified(sample: Sample) -> Picture:
+    """As if every roof were 2.5 times as long."""
+    return Picture(sample.pixels(), (sample.gsd * 2.5, sample.gsd * 2.5))
 
 
 def score(
-    detector: Detector, samples: list[Sample], view: Callable[[Sample], Picture] = plain
+    detector: Detector, samples: list[Sample], view: Callable[[Sample], Picture]
 ) -> dict[str, float]:
-    matched = by_place(
-        [(sample, SlidingWindow(detector, view(sample)).run()) for sample in samples]
+    """Building and pixel F1 at the best threshold, and that threshold."""
+    matched = by_place([(each, SlidingWindow(detector, view(each)).run()) for each in samples])
+    threshold = best_threshold(matched)
+    mean = figures(matched, threshold)["mean"]
+    return {"threshold": threshold} | {k: round(mean[k], 3) for k in ("building_f1", "pixel_f1")}
+
+
+def steadiness(detector: Detector, samples: list[Sample], threshold: float) -> float:
+    """F1 between the buildings found before and after 2 px are cut off the top and left."""
+    pairs = total = 0
+    for sample in samples:
+        whole = plain(sample)
+        cut = replace(whole, pixels=whole.pixels[2:, 2:])
+        before, after = (
+            SlidingWindow(detector, each).run().above(threshold) for each in (whole, cut)
+        )
+        pairs += len(pair_up(before.outlines, after.moved(offset=2).outlines)[0])
+        total += len(before) + len(after)
+    return round(2 * pairs / max(total, 1), 3)
+
+
+def main(
+    corpus: Path,
+    folder: Path,
+    name: str,
+    steps: int | None = None,
+    minutes: float | None = None,
+    workers: int | None = None,
+) -> None:
+    trial, samples = TRIALS[name], training_samples(corpus)
+    weights = folder / f"{name}.safetensors"
+    run = TrainingRun(
+        trial.config,
+        [sample for sample in samples if sample.place not in HELD_OUT],
+        minutes,
+        steps,
+        teacher=folder / "large.safetensors" if trial.taught else None,
+        recipe=trial.recipe,
+        threshold=0.3,
+        loader_workers=workers,
     )
-    return figures(matched, best_threshold(matched))["mean"]
-
-
-def run(trial: Trial, corpus: Path, minutes: float) -> dict[str, float]:
-    fine = read_dataset(corpus / "train")
-    held = [sample for sample in fine if sample.place in HELD_OUT]
-    training, seen = split_by_ground([each for each in fine if each not in held], VALIDATION_SHARE)
-    coarse, coarse_seen = split_by_ground(read_dataset(corpus / "coarse/train"), VALIDATION_SHARE)
-    torch.manual_seed(trial.seed)
-    model = build_model(replace(PRESETS["tqr"], backbone=trial.backbone), pretrained=True)
-    trainer = Trainer(model, trial.recipe, minutes * 60)
-    detector = Detector(trainer.run(training + coarse * trial.coarse, lambda progress: None))
-    views = {"held out": plain, "hazy": hazy, "× 0.6": magnified(0.6), "× 1.8": magnified(1.8)}
-    return {
-        "steps": trainer.progress.steps,
-        "seen": score(detector, seen)["building_f1"],
-        **{name: score(detector, held, view)["building_f1"] for name, view in views.items()},
-        "1 m": score(detector, coarse_seen[::2])["pixel_f1"],
-        "held out, unaveraged": score(Detector(trainer.model), held)["building_f1"],
-    }
+    if not weights.exists():
+        train_checkpoint(run, weights)
+    history = read_card(weights).history
+    print(name, {key: round(history[key]) for key in ("steps", "seconds", "loading_seconds")})
+    detector = Detector(load_model(weights, choose_device()))
+    held_out = [sample for sample in samples if sample.place in HELD_OUT]
+    results = {view.__name__: score(detector, held_out, view) for view in (plain, murky, magnified)}
+    steady = steadiness(detector, held_out, results["plain"]["threshold"])
+    print(name, json.dumps(results | {"steadiness": steady}))
 
 
 if __name__ == "__main__":
     tune_memory()
-    folder, budget, *names = sys.argv[1:]
-    for name in names or TRIALS:
-        results = run(TRIALS[name], Path(folder), float(budget))
-        print(name, {key: round(value, 3) for key, value in results.items()}, flush=True)
+    typer.run(main)

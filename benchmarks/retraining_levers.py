@@ -19,7 +19,8 @@ from rooftrace.engine.evaluation.scoring import best_threshold, by_place, detect
 from rooftrace.engine.imagery.dataset import Sample, read_dataset, split_by_ground
 from rooftrace.engine.models.checkpoint import load_model
 from rooftrace.engine.models.recipe import FINE_TUNE, Recipe
-from rooftrace.engine.training.loop import Trainer, blend
+from rooftrace.engine.training.loop import Trainer
+from rooftrace.engine.training.optimising import blend
 
 RECIPES = {
     "default": {},

@@ -28,7 +28,8 @@ from rooftrace.engine.models.catalogue import SHIPPED
 from rooftrace.engine.models.recipe import FINE_TUNE
 from rooftrace.engine.models.specs import PRESETS
 from rooftrace.engine.runtime.memory import tune_memory
-from rooftrace.engine.training.crops import CropSampler, prepare
+from rooftrace.engine.training.crops import CropSampler
+from rooftrace.engine.training.ground import prepare
 
 PEERS = Path(__file__).with_name("peers")
 # Five by five of SAHI's slices cover this side with none to spare.

@@ -13,24 +13,28 @@ from rooftrace.app.api.lookup import PathIn, find_model
 from rooftrace.engine.imagery.dataset import read_dataset
 from rooftrace.engine.models.catalogue import read_card
 from rooftrace.engine.models.config import ModelConfig
-from rooftrace.engine.models.specs import PRESETS, SPECS
+from rooftrace.engine.models.specs import DEFAULT_MODEL, PRESETS, SPECS
 from rooftrace.engine.runtime.errors import RooftraceError
+from rooftrace.engine.runtime.files import check_output
 
 if TYPE_CHECKING:
-    from rooftrace.engine.training.loop import Progress
+    from rooftrace.engine.training.progress import Progress
 
 
 def train(
     datasets: PathIn | Sequence[PathIn],
-    model: PathIn = "tqr",
+    model: PathIn = DEFAULT_MODEL,
     *,
-    minutes: float,
     out: PathIn,
+    minutes: float | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
     fresh: bool = False,
     general: bool = False,
     backbone: str | None = None,
     width: int | None = None,
-    teacher: PathIn = "tqr",
+    teacher: PathIn | None = None,
     gsd: float | None = None,
     compile: bool = False,
     device: str = "auto",
@@ -39,58 +43,65 @@ def train(
 ) -> dict[str, Any]:
     """Fine-tune `model`, or with `fresh` train its like from ImageNet weights. Returns the history.
 
-    `general` goes on with a fresh model's recipe, for many places and hours.
+    It stops after `minutes` or `steps`, whichever comes first. With `steps` alone, the same `seed`
+    repeats a run. `general` goes on with a fresh model's recipe, for many places and hours.
     A run that is stopped resumes when it is called again with the same arguments.
     """
-    out, general = Path(out), general or fresh
-    if not 0 < minutes < math.inf:
-        raise RooftraceError("Give a number of minutes above zero.")
+    out = Path(out)
+    _check_budget(minutes, steps, seed)
     if out.suffix != ".safetensors" or out.is_dir():
         raise RooftraceError(f"{out} must be a file name that ends in .safetensors.")
-    folders = [datasets] if isinstance(datasets, str | PathLike) else datasets
-    samples = [sample for folder in folders for sample in read_dataset(Path(folder), gsd)]
-    config = _config_to_train(model, fresh, backbone, width, workspace)
-    from rooftrace.engine.models.checkpoint import build_model, load_model, save_model
-    from rooftrace.engine.runtime.device import choose_device
-    from rooftrace.engine.training.distil import student_of
-    from rooftrace.engine.training.run import train_model
-
-    processor, tutor = choose_device(device), None
-    lineage: dict[str, Any] = {}
-    if general and config.architecture == "tqr-fast":
-        tutor = load_model(find_model(teacher, workspace), processor)
-        if tutor.config.architecture != "tqr":
-            raise RooftraceError("The teacher must be tqr, or a version trained from it.")
-        lineage = {"parent": Path(teacher).stem}
-    if fresh:
-        network = student_of(tutor) if tutor else build_model(config, pretrained=True)
-    else:
-        start = find_model(model, workspace)
-        network, card = load_model(start), read_card(start)
-        # Going on is more of the same training; adapting makes a child.
-        more = {"parent": card.history.get("parent"), "earlier_runs": card.runs}
-        lineage = more if general else {"parent": Path(model).stem}
-    state = out.with_name(out.name + ".resume")
-    recipe = (
-        SPECS[config.architecture].recipe if general else SPECS[config.architecture].fine_tuning
-    )
-    trained, history = train_model(
-        network.to(processor), samples, recipe, minutes, on_progress, state, compile, tutor
-    )
-    save_model(trained, out, history | lineage)
-    state.unlink(missing_ok=True)
-    return history | lineage
-
-
-def _config_to_train(
-    model: PathIn, fresh: bool, backbone: str | None, width: int | None, workspace: PathIn | None
-) -> ModelConfig:
-    preset = PRESETS.get(str(model)) if fresh else None
-    config = preset or read_card(find_model(model, workspace)).config
     if (backbone or width) and not fresh:
         raise RooftraceError(
             "A backbone or width can be chosen only for a fresh model. Add --fresh."
         )
-    if (backbone or width) and config.architecture == "tqr-fast":
-        raise RooftraceError("tqr-fast takes its backbone and width from its --teacher.")
+    start: Path | ModelConfig
+    if fresh:
+        start = config = _fresh_config(model, backbone, width, workspace)
+    else:
+        start = find_model(model, workspace)
+        config = read_card(start).config
+    if fresh or general:
+        teacher = teacher or SPECS[config.architecture].teacher
+    teacher_path = find_model(teacher, workspace) if teacher else None
+    check_output(out, overwrite, [each for each in (start, teacher_path) if isinstance(each, Path)])
+    folders = [datasets] if isinstance(datasets, str | PathLike) else datasets
+    samples = [sample for folder in folders for sample in read_dataset(Path(folder), gsd)]
+    # Only now, so that bad input is refused before the seconds that PyTorch takes to load.
+    from rooftrace.engine.training.run import TrainingRun, train_checkpoint
+
+    run = TrainingRun(
+        start,
+        samples,
+        minutes,
+        steps,
+        seed,
+        general,
+        teacher_path,
+        origin={} if fresh or general else {"parent": Path(model).stem},
+        device=device,
+        compile=compile,
+    )
+    return train_checkpoint(run, out, on_progress)
+
+
+def _check_budget(minutes: float | None, steps: int | None, seed: int) -> None:
+    if minutes is None and steps is None:
+        raise RooftraceError("Say how long to train, with --minutes or --steps.")
+    if minutes is not None and not 0 < minutes < math.inf:
+        raise RooftraceError("Give a number of minutes above zero.")
+    if steps is not None and steps < 1:
+        raise RooftraceError("Give a number of steps above zero.")
+    if not 0 <= seed < 2**32:
+        raise RooftraceError("Give a seed from 0 to 4,294,967,295.")
+
+
+def _fresh_config(
+    model: PathIn, backbone: str | None, width: int | None, workspace: PathIn | None
+) -> ModelConfig:
+    config = PRESETS.get(str(model)) or read_card(find_model(model, workspace)).config
+    if (backbone or width) and SPECS[config.architecture].teacher:
+        raise RooftraceError(
+            f"{config.architecture} takes its backbone and width from its --teacher."
+        )
     return replace(config, backbone=backbone or config.backbone, width=width or config.width)

@@ -14,9 +14,11 @@ from rooftrace.app.cli.terminal import (
     DeviceOption,
     GsdOption,
     ModelOption,
+    OverwriteOption,
     WorkspaceOption,
     progress_bar,
 )
+from rooftrace.engine.models.specs import DEFAULT_MODEL
 
 commands = typer.Typer()
 
@@ -30,9 +32,11 @@ WidthOption = Annotated[
 @commands.command()
 def train(
     datasets: Annotated[list[Path], typer.Argument(metavar="DATASET...", help="COCO folders.")],
-    minutes: Annotated[float, typer.Option(help="How long to train.")],
     out: Annotated[Path, typer.Option(help="The .safetensors file to write.")],
-    model: ModelOption = "tqr",
+    minutes: Annotated[float | None, typer.Option(help="How long to train.")] = None,
+    steps: Annotated[int | None, typer.Option(help="How many batches to train on.")] = None,
+    seed: Annotated[int, typer.Option(help="With --steps alone, a seed repeats its run.")] = 0,
+    model: ModelOption = DEFAULT_MODEL,
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Start from the ImageNet backbone.")
     ] = False,
@@ -41,12 +45,15 @@ def train(
     ] = False,
     backbone: BackboneOption = None,
     width: WidthOption = None,
-    teacher: Annotated[str, typer.Option(help="The TQR-Net that tqr-fast learns from.")] = "tqr",
+    teacher: Annotated[
+        str | None, typer.Option(help="A model whose answers are taught too.")
+    ] = None,
     gsd: GsdOption = None,
     compile: Annotated[
         bool,
         typer.Option("--compile", help="Faster steps after a slow start. Needs a C++ compiler."),
     ] = False,
+    overwrite: OverwriteOption = False,
     device: DeviceOption = "auto",
     workspace: WorkspaceOption = None,
 ) -> None:
@@ -55,7 +62,10 @@ def train(
         datasets,
         model,
         minutes=minutes,
+        steps=steps,
+        seed=seed,
         out=out,
+        overwrite=overwrite,
         fresh=fresh,
         general=general,
         backbone=backbone,
@@ -72,6 +82,7 @@ def train(
 
 
 def train_with_bar(datasets: list[Path], model: str, **options: Any) -> dict[str, Any]:
+    """`api.train`, with a progress bar."""
     from rooftrace.app import api
 
     with progress_bar(f"Training {options['out'].stem}") as show:

@@ -10,6 +10,7 @@ from timm.models.convnext import ConvNeXtBlock
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
+from rooftrace.engine.models.foundation import AdaptedLinear
 from rooftrace.engine.models.layers import Encoder
 from rooftrace.engine.runtime.device import low_precision
 
@@ -21,6 +22,10 @@ def fused(original: nn.Module) -> nn.Module:
     trunk = copy.deepcopy(original).eval().requires_grad_(False)
     device = next(trunk.parameters()).device
     dtype = low_precision(device) or torch.float32
+    for name, part in list(trunk.named_modules()):
+        if isinstance(part, AdaptedLinear):
+            part.frozen.weight.copy_(part.adapted_weight())
+            trunk.set_submodule(name, part.frozen)
     # Only a plain chain is sure to use a convolution's output for nothing else. torch.fx could
     # tell for any module, but while it traces, it breaks the networks running on other threads.
     chains = [module for module in trunk.modules() if type(module) in (nn.Sequential, Mlp)]

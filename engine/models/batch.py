@@ -7,8 +7,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from rooftrace.engine.runtime.device import send
-
 
 @dataclass(frozen=True)
 class Batch:
@@ -20,6 +18,7 @@ class Batch:
     merged: (B, 1, H, W) float, 1 inside outlines that may hold several roofs.
     quads: for each crop, its other buildings: (N, 4, 2) x, y in TQR-Net's corner order.
     outlines: for each crop, the same N buildings as shapely polygons, cut at its edge.
+        Empty unless the recipe keeps them.
     """
 
     images: Tensor
@@ -34,10 +33,22 @@ class Batch:
         """Like `known`, for where one roof ends and the next begins."""
         return self.known * (1 - self.merged)
 
-    def to(self, device: torch.device) -> "Batch":
-        tensors = self.images, self.maps, self.known, self.merged, *self.quads
-        images, maps, known, merged, *quads = (send(each, device) for each in tensors)
-        return Batch(images, maps, known, merged, quads, self.outlines)
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a network says of each place in B pictures, in a form that all the shipped ones share.
+
+    maps: (B, 2, H, W) float32, the logits of the building map and the border map.
+    proposals: (B, 5, H/4, W/4) float32, a centre logit and four log reaches. None from U-net.
+    """
+
+    maps: Tensor
+    proposals: Tensor | None = None
+
+
+def unpack_maps(packed: Tensor) -> Tensor:
+    """(B, 32, H/4, W/4) to float32 (B, 2, H, W)."""
+    return F.pixel_shuffle(packed.float().contiguous(), 4)
 
 
 def mean_entropy(logits: Tensor, truth: Tensor, known: Tensor) -> Tensor:
@@ -48,7 +59,7 @@ def mean_entropy(logits: Tensor, truth: Tensor, known: Tensor) -> Tensor:
 
 def map_loss(packed: Tensor, batch: Batch) -> Tensor:
     """Cross-entropy plus Dice on the building and border maps, packed as (B, 32, H/4, W/4)."""
-    logits = F.pixel_shuffle(packed.float().contiguous(), 4)
+    logits = unpack_maps(packed)
     known = torch.cat([batch.known, batch.parted], dim=1)
     found, truth = logits.sigmoid() * known, batch.maps * known
     shared, both = (found * truth).sum((0, 2, 3)), (found + truth).sum((0, 2, 3))

@@ -10,10 +10,11 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 
 from rooftrace.engine.models.config import ModelConfig
+from rooftrace.engine.models.encoders import ENCODERS
 from rooftrace.engine.models.specs import SPECS
 from rooftrace.engine.runtime.errors import RooftraceError
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2
 METADATA_KEY = "rooftrace"
 SHIPPED = {
     name: Path(__file__).parents[1] / "weights" / f"{name}.safetensors"
@@ -24,6 +25,8 @@ SHIPPED = {
 
 @dataclass(frozen=True)
 class Card:
+    """What a checkpoint says of itself."""
+
     config: ModelConfig
     #: How the weights came to be: data, settings, loss curves and figures.
     history: dict[str, Any]
@@ -36,6 +39,7 @@ class Card:
 
 
 def read_card(path: Path) -> Card:
+    """Reads only the file's header, and refuses whatever is no sound checkpoint."""
     return _read_card(path, path.exists() and path.stat().st_mtime_ns)
 
 
@@ -47,10 +51,7 @@ def _read_card(path: Path, modified: int) -> Card:
         if card["format"] > CHECKPOINT_FORMAT:
             raise RooftraceError(f"{path.name} comes from a newer Rooftrace. Upgrade to use it.")
         config = ModelConfig(**card["config"])
-        scaled = 0.01 <= config.gsd <= 5 and 1 <= config.detail <= 2
-        if config.architecture not in SPECS or not (
-            scaled and 0 <= config.threshold <= 1 and 2 <= config.width <= 512
-        ):
+        if not _is_sound(config):
             raise ValueError(config)
         return Card(config, dict(card["history"]))
     except (SafetensorError, OSError) as error:
@@ -61,6 +62,17 @@ def _read_card(path: Path, modified: int) -> Card:
         raise RooftraceError(
             f"{path.name} is not a Rooftrace checkpoint. Use one that Rooftrace trained."
         ) from error
+
+
+def _is_sound(config: ModelConfig) -> bool:
+    return (
+        config.architecture in SPECS
+        and config.foundation in ("", *ENCODERS)
+        and 0.01 <= config.gsd <= 5
+        and 1 <= config.detail <= 2
+        and 0 <= config.threshold <= 1
+        and 2 <= config.width <= 512
+    )
 
 
 def weights_key(path: Path) -> str:

@@ -18,6 +18,11 @@ from rooftrace.engine.runtime.errors import RooftraceError
 from rooftrace.engine.runtime.files import write_atomically
 
 
+def network_class(config: ModelConfig) -> type[BuildingModel]:
+    """The class that the architecture's spec names."""
+    return pkgutil.resolve_name(f"{__package__}.{SPECS[config.architecture].network}")
+
+
 def build_model(config: ModelConfig, pretrained: bool = False) -> BuildingModel:
     """A new network. `pretrained` downloads its backbone's ImageNet weights."""
     spec = SPECS[config.architecture]
@@ -28,16 +33,17 @@ def build_model(config: ModelConfig, pretrained: bool = False) -> BuildingModel:
     elif ":" in config.backbone or not timm.is_model(config.backbone):
         raise RooftraceError(f"timm has no backbone '{config.backbone}'. Use one of its names.")
     try:
-        model = pkgutil.resolve_name(f"{__package__}.{spec.network}")(config, pretrained)
+        model = network_class(config)(config, pretrained)
     except OSError as error:
         raise RooftraceError(
             f"The ImageNet weights of {config.backbone} could not be downloaded. "
             "Check the network, or fine-tune a trained model."
         ) from error
-    return model.to(memory_format=torch.channels_last)
+    return model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 def save_model(model: BuildingModel, path: Path, history: dict[str, Any]) -> None:
+    """Write a checkpoint, with the weights in 16 bits."""
     tensors = {
         name: (tensor.half() if _fits_half(tensor) else tensor).cpu().contiguous()
         for name, tensor in model.state_dict().items()
@@ -52,6 +58,7 @@ def _fits_half(tensor: torch.Tensor) -> bool:
 
 
 def load_model(path: Path, device: torch.device | str = "cpu") -> BuildingModel:
+    """A checkpoint's model, in evaluation mode."""
     model = build_model(read_card(path).config)
     tensors = load_file(path)
     try:

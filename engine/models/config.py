@@ -10,6 +10,8 @@ OVERLAP = 128
 
 @dataclass(frozen=True)
 class ModelConfig:
+    """Stored in each checkpoint. A new field's default must describe the older ones."""
+
     architecture: str
     #: A timm model's name. Empty for the architectures that have no backbone.
     backbone: str = "convnext_atto.d2_in1k"
@@ -21,6 +23,10 @@ class ModelConfig:
     threshold: float = 0.5
     #: Imagery finer than `gsd` keeps up to this many times the pixels a side, for small roofs.
     detail: float = 1.0
+    #: Whether the coarsest level has the extra layers that widen its view.
+    context: bool = False
+    #: The name of a foundation encoder that works beside the backbone, or empty.
+    foundation: str = ""
 
     def gsd_for(self, imagery_gsd: float) -> float:
         """The metres per pixel at which the network sees such imagery."""

@@ -60,11 +60,34 @@ def unfold(cells: Tensor) -> Tensor:
 
 
 def conv_block(inputs: int, outputs: int, size: int = 3) -> nn.Sequential:
+    """A convolution that keeps the height and width, a batch norm and a ReLU."""
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, size, padding=size // 2, bias=False),
         nn.BatchNorm2d(outputs),
         nn.ReLU(inplace=True),
     )
+
+
+class Context(nn.Module):
+    """Widens the view of a level at stride 32 by 128 px each way, for roofs with no edge near.
+
+    It starts by changing nothing, so it can be added to a trained network.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        last_norm = nn.BatchNorm2d(width)
+        nn.init.zeros_(last_norm.weight)
+        self.layers = nn.Sequential(
+            nn.Conv2d(width, width, 3, padding=2, dilation=2, bias=False),
+            nn.BatchNorm2d(width),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(width, width, 3, padding=2, dilation=2, bias=False),
+            last_norm,
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + self.layers(features)
 
 
 def initialise_as_he(*modules: nn.Module, outputs: tuple[nn.Module, ...] = ()) -> None:

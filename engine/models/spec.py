@@ -19,6 +19,8 @@ class ModelSpec:
     recipe: Recipe
     #: For adapting trained weights to one place.
     fine_tuning: Recipe = FINE_TUNE
+    #: The model that it starts from and learns from, unless the user names another.
+    teacher: str | None = None
     #: Whether `engine/weights` holds trained weights.
     shipped: bool = False
     #: The published sizes, by the names that `train --fresh` takes for them.

@@ -1,160 +1,166 @@
 """Random training crops with their targets."""
 
-from collections import Counter
-from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 import shapely
 import torch
+from torch import Tensor
 
-from rooftrace.engine.imagery.dataset import Sample, count_buildings
-from rooftrace.engine.imagery.pixels import resize
-from rooftrace.engine.models.base import image_tensor
+from rooftrace.engine.imagery.dataset import Sample
 from rooftrace.engine.models.batch import Batch
 from rooftrace.engine.models.config import ModelConfig
 from rooftrace.engine.models.recipe import Recipe
 from rooftrace.engine.outlines import geometry, rasterise
-from rooftrace.engine.runtime.errors import RooftraceError
-from rooftrace.engine.training.augment import degrade
+from rooftrace.engine.training import augment
+from rooftrace.engine.training.ground import Ground, prepare, sample_chances
 from rooftrace.engine.training.pasting import Crop, paste
+from rooftrace.engine.training.placement import lattice_placement, random_placement
 
 _LEAST_PIECE_PIXELS = 20
 _PICTURES_IN_MEMORY = 1500
+_CPU = torch.device("cpu")
 
 
-@dataclass(frozen=True)
-class Ground:
-    """A sample at the model's resolution. `known` is None where all of it is labelled."""
+class PackedBatch(NamedTuple):
+    """A `Batch` in a few compact tensors, which pass quickly between processes and to a GPU.
 
-    pixels: np.ndarray
-    outlines: np.ndarray
-    quads: np.ndarray
-    known: np.ndarray | None
+    pixels: (B, H, W, 3) uint8. masks: (B, 4, H, W) uint8: building, border, known and merged.
+    quads: (N, 4, 2) float32, of which each crop has `counts` in turn.
+    """
 
+    pixels: Tensor
+    masks: Tensor
+    quads: Tensor
+    counts: list[int]
+    outlines: list[np.ndarray]
 
-def prepare(sample: Sample, gsd: float) -> Ground:
-    size = np.maximum(np.round(np.array([sample.width, sample.height]) * sample.gsd / gsd), 1)
-    width, height = size.astype(int).tolist()
-    scale = size / (sample.width, sample.height)
-    shapes = shapely.transform([sample.complete, *sample.outlines], lambda xy: xy * scale)
-    frame = shapely.box(0, 0, width, height)
-    quads = np.array([geometry.quad_of(outline, frame) for outline in shapes[1:]]).reshape(-1, 4, 2)
-    known = None
-    if not sample.complete.covers(sample.frame):
-        known = np.zeros((height, width), np.uint8)
-        # The rim takes in a confirmed roof's border, which is half of what there is to learn.
-        rasterise.fill(known, np.array([shapes[0], *shapely.buffer(shapes[1:], 2)]), 1)
-    return Ground(resize(sample.pixels(), width, height), shapes[1:], quads, known)
+    def unpack(self, device: torch.device = _CPU) -> Batch:
+        """The batch, on `device`."""
+        pinned = self.pixels.is_pinned()
+        images = self.pixels.to(device, non_blocking=pinned).permute(0, 3, 1, 2)
+        masks = self.masks.to(device, non_blocking=pinned).float()
+        quads = list(self.quads.to(device, non_blocking=pinned).split(self.counts))
+        return Batch(images, masks[:, :2], masks[:, 2:3], masks[:, 3:], quads, self.outlines)
 
 
 class CropSampler:
+    """Draws crops at the model's resolution. `rng` decides all that is random in them."""
+
     def __init__(
         self, samples: list[Sample], config: ModelConfig, recipe: Recipe, seed: int
     ) -> None:
-        self.samples, self.recipe = samples, recipe
+        self.samples, self.config, self.recipe = samples, config, recipe
         self.rng = np.random.default_rng(seed)
-        self.chances = _chances(samples)
-        self.ground = lru_cache(_PICTURES_IN_MEMORY)(
-            lambda index: prepare(samples[index], config.gsd_for(samples[index].gsd))
-        )
+        self.chances = sample_chances(samples)
+        self.ground = lru_cache(_PICTURES_IN_MEMORY)(self._prepare)
+
+    def preload(self) -> None:
+        """Prepare the pictures now, so that forked processes share them."""
+        for index in range(min(len(self.samples), _PICTURES_IN_MEMORY)):
+            self.ground(index)
 
     def batch(self, count: int, side: int) -> Batch:
-        crops = [self._crop(side) for _ in range(count)]
-        for index in np.flatnonzero(self.rng.random(count) < self.recipe.paste_share):
-            crops[index] = paste(crops[index], self._crop(side), self.rng)
-        maps = np.zeros((count, 3, side, side), np.uint8)
-        roofs = []
-        for crop, (building, border, merged) in zip(crops, maps, strict=True):
-            hulls = shapely.area(shapely.convex_hull(crop.outlines))
-            single = shapely.area(crop.outlines) >= self.recipe.least_solidity * hulls
-            rasterise.fill(building, crop.outlines, 1)
-            rasterise.stroke(border, crop.outlines, 1, thickness=2)
-            rasterise.fill(merged, crop.outlines[~single], 1)
-            merged &= ~border
-            roofs.append(_visible(crop.quads[single], crop.outlines[single], side))
-        pixels = [degrade(crop.pixels, self.rng, self.recipe.augmentation) for crop in crops]
+        """`count` crops of `side` × `side` pixels, on the CPU."""
+        return self.packed_batch(count, side).unpack()
+
+    def packed_batch(self, count: int, side: int) -> PackedBatch:
+        """Like `batch`, to be sent elsewhere."""
+        pixels = np.zeros((count, side, side, 3), np.uint8)
+        masks = np.zeros((count, 4, side, side), np.uint8)
+        roofs = [self._draw_onto(*canvases) for canvases in zip(pixels, masks, strict=True)]
         quads, outlines = zip(*roofs, strict=True)
-        return Batch(
-            image_tensor(np.stack(pixels)),
-            torch.from_numpy(maps[:, :2]).float(),
-            torch.from_numpy(np.stack([crop.known for crop in crops]))[:, None].float(),
-            torch.from_numpy(maps[:, 2:]).float(),
-            [torch.from_numpy(each).float() for each in quads],
-            list(outlines),
+        return PackedBatch(
+            torch.from_numpy(pixels),
+            torch.from_numpy(masks),
+            torch.from_numpy(np.concatenate(quads)).float(),
+            [len(each) for each in quads],
+            list(outlines) if self.recipe.keeps_outlines else [],
         )
 
-    def _crop(self, side: int) -> Crop:
-        ground = self.ground(self.rng.choice(len(self.samples), p=self.chances))
-        place = self._paper_placement if self.recipe.window_stride else self._placement
-        linear, offset = place(ground, side)
+    def _draw_onto(self, pixels: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Fill one crop, whole or as a mosaic. Returns its single roofs' quads and outlines."""
+        quads, outlines = [], []
+        for left, top, right, bottom in self._tiles(len(pixels)):
+            size = np.array([right - left, bottom - top])
+            crop = self._crop(size)
+            if self.rng.random() < self.recipe.paste_share:
+                crop = paste(crop, self._crop(size), self.rng)
+            pixels[top:bottom, left:right] = self._augmented(crop)
+            masks[:, top:bottom, left:right] = _masks(crop)
+            own_quads, own_outlines = _visible_roofs(crop)
+            quads.append(own_quads + np.array([left, top]))
+            outlines.append(_moved(own_outlines, np.eye(2), np.array([left, top])))
+        return geometry.order_corners(np.concatenate(quads)), np.concatenate(outlines)
+
+    def _tiles(self, side: int) -> list[tuple[int, int, int, int]]:
+        if self.rng.random() >= self.recipe.mosaic_share:
+            return [(0, 0, side, side)]
+        x, y = self.rng.integers(side // 3, 2 * side // 3, 2).tolist()
+        columns, rows = list(pairwise((0, x, side))), list(pairwise((0, y, side)))
+        return [(left, top, right, bottom) for left, right in columns for top, bottom in rows]
+
+    def _prepare(self, index: int) -> Ground:
+        sample = self.samples[index]
+        return prepare(sample, self.config.gsd_for(sample.gsd), self.recipe.least_solidity)
+
+    def _crop(self, size: np.ndarray) -> Crop:
+        ground = self.ground(int(self.rng.choice(len(self.samples), p=self.chances)))
+        place = lattice_placement if self.recipe.window_stride else random_placement
+        linear, offset = place(ground, size, self.recipe, self.rng)
+        width, height = size.tolist()
         # OpenCV counts from pixel centres.
         matrix = np.column_stack([linear, offset + linear.sum(axis=1) / 2 - 0.5])
-        pixels = cv2.warpAffine(ground.pixels, matrix, (side, side))
-        known = np.ones((side, side), np.uint8)
+        pixels = cv2.warpAffine(ground.pixels, matrix, (width, height))
+        known = np.ones((height, width), np.uint8)
         if ground.known is not None:
-            known[:] = cv2.warpAffine(ground.known, matrix, (side, side), flags=cv2.INTER_NEAREST)
+            cv2.warpAffine(ground.known, matrix, (width, height), known, cv2.INTER_NEAREST)
         quads = ground.quads @ linear.T + offset
-        near = ((quads.max(axis=1) > 0) & (quads.min(axis=1) < side)).all(axis=1)
-        outlines = shapely.transform(ground.outlines[near], lambda xy: xy @ linear.T + offset)
-        return Crop(pixels, known, outlines, quads[near])
+        near = ((quads.max(axis=1) > 0) & (quads.min(axis=1) < size)).all(axis=1)
+        outlines = _moved(ground.outlines[near], linear, offset)
+        return Crop(pixels, known, outlines, quads[near], ground.single[near])
 
-    def _placement(self, ground: Ground, side: int) -> tuple[np.ndarray, np.ndarray]:
-        """A random turn, flip, scale and position, as `crop = linear @ ground + offset`."""
-        rng, strength = self.rng, self.recipe.rescaling
-        angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.7 else rng.integers(4) * np.pi / 2
-        stretch = 0.08 * strength
-        scale = np.exp(rng.triangular(-0.55, 0, 0.55) * strength + rng.normal(0, stretch, 2))
-        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        linear = turn * scale * (rng.choice([-1, 1]), 1)
-        size = np.array(ground.pixels.shape[1::-1])
-        reach = side / 2 / scale.mean()
-        if len(ground.quads) and rng.random() < 0.5:
-            centre = rng.choice(ground.quads).mean(axis=0) + rng.uniform(-0.8, 0.8, 2) * reach
-        elif ground.known is not None and ground.known.any():
-            row, column = divmod(rng.choice(np.flatnonzero(ground.known)), size[0])
-            centre = np.array([column, row])
+    def _augmented(self, crop: Crop) -> np.ndarray:
+        pixels, rng = crop.pixels, self.rng
+        has_data = augment.data_mask(pixels)
+        if rng.random() < self.recipe.repaint_share:
+            pixels = augment.repaint_roofs(pixels, crop.outlines[crop.single], rng)
+        if rng.random() < self.recipe.harsh_share:
+            pixels = augment.degrade_harshly(pixels, rng)
         else:
-            centre = rng.uniform(0, size)
-        inset = np.minimum(reach * 0.9, size / 2)
-        return linear, side / 2 - linear @ centre.clip(inset, size - inset)
-
-    def _paper_placement(self, ground: Ground, side: int) -> tuple[np.ndarray, np.ndarray]:
-        """A window on a lattice about the picture's middle, flipped and scaled by 0.9 to 1."""
-        rng, stride = self.rng, self.recipe.window_stride
-        size = np.array(ground.pixels.shape[1::-1])
-        steps = np.ceil(np.maximum(size - side, 0) / stride).astype(int)
-        centre = size / 2 + (rng.integers(steps + 1) - steps / 2) * stride
-        linear = np.diag(rng.choice([-1, 1], 2)) * rng.uniform(0.9, 1)
-        return linear, side / 2 - linear @ centre
+            pixels = augment.degrade(pixels, rng, self.recipe.augmentation)
+        return cv2.bitwise_and(pixels, pixels, mask=has_data)
 
 
-def _visible(quads: np.ndarray, outlines: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
-    """Quads and outlines shrunk to the part in the crop. A quad keeps its walls' direction."""
-    kept, outlines = np.ones(len(quads), dtype=bool), outlines.copy()
-    cut = np.flatnonzero(((quads < 0) | (quads > side)).any(axis=(1, 2)))
-    outlines[cut] = shapely.clip_by_rect(outlines[cut], 0, 0, side, side)
-    for index, piece in zip(cut, outlines[cut], strict=True):
-        kept[index] = piece.area >= _LEAST_PIECE_PIXELS
-        if kept[index]:
-            a, b, c, d = quads[index]
-            quads[index] = geometry.rectangle_along(shapely.get_coordinates(piece), b - a + c - d)
-    return geometry.order_corners(quads[kept]), outlines[kept]
+def _moved(outlines: np.ndarray, linear: np.ndarray, offset: np.ndarray) -> np.ndarray:
+    return shapely.transform(outlines, lambda xy: xy @ linear.T + offset)
 
 
-def _chances(samples: list[Sample]) -> np.ndarray:
-    """How often each sample is drawn. Small places get more than their share, coarse ones less."""
-    buildings = np.array([len(sample.outlines) for sample in samples])
-    areas = np.array([sample.complete.area * sample.gsd**2 for sample in samples])
-    weights = np.sqrt((areas + 100 * buildings) * (buildings + 3))
-    if not buildings.any():
-        raise RooftraceError("The training data holds no buildings. Label some first.")
-    place_buildings = count_buildings(samples)
-    place_weights: Counter[str] = Counter()
-    for sample, weight in zip(samples, weights, strict=True):
-        place_weights[sample.place] += weight
-    for index, sample in enumerate(samples):
-        share = (place_buildings[sample.place] + 3) ** 0.6 * min(1, 0.45 / sample.gsd) ** 2
-        weights[index] *= share / max(place_weights[sample.place], 1e-9)
-    return weights / weights.sum()
+def _masks(crop: Crop) -> np.ndarray:
+    masks = np.zeros((4, *crop.known.shape), np.uint8)
+    building, border, known, merged = masks
+    known[:] = crop.known
+    rasterise.fill(merged, crop.outlines[~crop.single], 1)
+    rasterise.fill(building, crop.outlines[crop.single], 1)
+    building |= merged
+    rasterise.stroke(border, crop.outlines, 1, thickness=2)
+    merged &= ~border
+    return masks
+
+
+def _visible_roofs(crop: Crop) -> tuple[np.ndarray, np.ndarray]:
+    """Single roofs' quads and outlines, shrunk to the crop. A quad keeps its walls' direction."""
+    height, width = crop.known.shape
+    quads, outlines = crop.quads[crop.single], crop.outlines[crop.single]
+    kept = np.ones(len(quads), dtype=bool)
+    cut = np.flatnonzero(((quads < 0) | (quads > (width, height))).any(axis=(1, 2)))
+    outlines[cut] = shapely.clip_by_rect(outlines[cut], 0, 0, width, height)
+    kept[cut] = shapely.area(outlines[cut]) >= _LEAST_PIECE_PIXELS
+    for index in cut[kept[cut]]:
+        a, b, c, d = quads[index]
+        points = shapely.get_coordinates(outlines[index])
+        quads[index] = geometry.rectangle_along(points, b - a + c - d)
+    return quads[kept], outlines[kept]

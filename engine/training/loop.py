@@ -1,212 +1,142 @@
-"""The training loop. Its schedule runs on the clock, so it fits whatever time it is given."""
+"""The one training loop. Its schedule fits whatever time or number of steps it is given."""
 
 import copy
-import json
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
-from timm.layers import DropPath
-from timm.optim import Muon
 from torch import Tensor, nn
 
-from rooftrace.engine.detection.fusing import fused
 from rooftrace.engine.imagery.dataset import Sample
 from rooftrace.engine.models.base import BuildingModel
 from rooftrace.engine.models.batch import Batch
 from rooftrace.engine.models.recipe import Recipe
 from rooftrace.engine.runtime.device import low_precision, mixed_precision
 from rooftrace.engine.runtime.errors import RooftraceError
-from rooftrace.engine.runtime.files import write_atomically
+from rooftrace.engine.training import loading, optimising
+from rooftrace.engine.training.consistency import Motion, consistency_loss
 from rooftrace.engine.training.crops import CropSampler
-from rooftrace.engine.training.distil import imitation_loss
+from rooftrace.engine.training.distil import Teacher, evidence_of
+from rooftrace.engine.training.progress import Progress
 
-_SAVE_EVERY_SECONDS = 60
 _CURVE_POINTS = 100
-_WARM_UP = 0.03
-
-
-@dataclass
-class Progress:
-    budget_seconds: float
-    seconds: float = 0.0
-    steps: int = 0
-    #: The part of `seconds` that went on making batches.
-    loading_seconds: float = 0.0
-    #: Mean losses over equal spans of time: `seconds`, `joint` and each of its parts.
-    curve: list[dict[str, float]] = field(default_factory=list)
-
-    @property
-    def share(self) -> float:
-        return min(self.seconds / self.budget_seconds, 1.0)
+# A longer step is a paused process or a compilation, not training time.
+_LONGEST_STEP_SECONDS = 60
 
 
 class Trainer:
-    """Trains `model` in place, and keeps a running average of its weights."""
+    """Trains `model` in place, and keeps a running average of its weights.
+
+    It stops after `seconds` or `steps`, whichever comes first.
+    """
 
     def __init__(
         self,
         model: BuildingModel,
         recipe: Recipe,
-        seconds: float,
+        seconds: float | None,
         teacher: BuildingModel | None = None,
+        steps: int | None = None,
+        seed: int = 0,
     ) -> None:
-        self.model, self.recipe, self.progress = model, recipe, Progress(seconds)
-        self.teacher = teacher and fused(teacher.trunk)
+        self.model, self.recipe, self.seed = model, recipe, seed
+        self.progress = Progress(seconds, steps)
+        self.teacher = Teacher(teacher) if teacher else None
         self.average = copy.deepcopy(model).eval().requires_grad_(False)
-        _freeze(model, recipe.frozen_backbone)
-        if recipe.skip_share:
-            _skip_blocks(model, recipe.skip_share)
-        self.optimiser = _optimiser(model, recipe)
-        self.trunk: Callable[[Tensor], Tensor] = model.trunk
+        optimising.prepare_layers(model, recipe)
+        self.optimiser = optimising.make_optimiser(model, recipe)
+        self.trunk: Callable[..., Any] = model.trunk
         needs_scaling = low_precision(model.device) == torch.float16
         self.scaler = torch.amp.GradScaler(model.device.type, enabled=needs_scaling)
+        self.loader_workers = loading.default_workers(model.device)
+        self._batch_factor = recipe.gpu_factor if model.device.type == "cuda" else 1
+        self._accumulate = max(recipe.accumulate // self._batch_factor, 1)
 
     def compile(self) -> None:
         """Faster steps after a slow start. Needs a C++ compiler."""
         self.trunk = torch.compile(self.model.trunk, dynamic=False)
 
-    def run(
-        self,
-        samples: list[Sample],
-        on_progress: Callable[[Progress], None],
-        on_save: Callable[[], None] | None = None,
-    ) -> BuildingModel:
-        """Train until the time is spent, and return the averaged model."""
-        progress, device = self.progress, self.model.device
-        sampler = CropSampler(samples, self.model.config, self.recipe, seed=progress.steps)
-        self._enter_training_mode()
-        recent = defaultdict(list)
-        saved_at = progress.seconds
-        save_every = min(progress.budget_seconds / 8, _SAVE_EVERY_SECONDS)
-        while progress.share < 1:
-            started = time.monotonic()
-            count, side = self.recipe.batches[progress.steps % len(self.recipe.batches)]
-            batch = sampler.batch(
-                count * (self.recipe.gpu_factor if device.type == "cuda" else 1), side
-            )
-            progress.loading_seconds += min(time.monotonic() - started, 10)
-            for name, loss in self._step(batch.to(device)).items():
+    def run(self, samples: list[Sample], on_progress: Callable[[Progress], None]) -> BuildingModel:
+        """Train until the budget is spent, and return the averaged model."""
+        progress, inputs = self.progress, self._inputs(samples)
+        recent: dict[str, list[float]] = defaultdict(list)
+        started = time.monotonic()
+        while not progress.finished:
+            batch, encoded = next(inputs)
+            progress.loading_seconds += min(time.monotonic() - started, _LONGEST_STEP_SECONDS)
+            # At every step, so that a resumed run goes on as an unbroken one would.
+            torch.manual_seed(hash((self.seed, progress.steps)))
+            for name, loss in self._step(batch, encoded).items():
                 recent[name].append(loss)
+            ended = time.monotonic()
             progress.steps += 1
-            # A longer step is a suspended machine or a compilation, not training time.
-            progress.seconds += min(time.monotonic() - started, 10)
-            if progress.share * _CURVE_POINTS >= len(progress.curve) + 1:
+            progress.seconds += min(ended - started, _LONGEST_STEP_SECONDS)
+            started = ended
+            if progress.finished or progress.share * _CURVE_POINTS >= len(progress.curve) + 1:
                 means = {name: round(sum(each) / len(each), 4) for name, each in recent.items()}
-                progress.curve.append({"seconds": round(progress.seconds, 1), **means})
+                when = {"seconds": round(progress.seconds, 1), "steps": progress.steps}
+                progress.curve.append(when | means)
                 recent.clear()
-            if on_save and progress.seconds - saved_at > save_every:
-                saved_at = progress.seconds
-                on_save()
             on_progress(progress)
         return self.average
 
-    def _enter_training_mode(self) -> None:
-        for module in self.model.train().modules():
-            if self.recipe.freeze_statistics and isinstance(module, nn.BatchNorm2d):
-                module.eval()
+    def _inputs(self, samples: list[Sample]) -> Iterator[tuple[Batch, Tensor | None]]:
+        """Batches, each with its foundation encoder's features if those are cached."""
+        sampler = CropSampler(samples, self.model.config, self.recipe, self.seed)
+        steps = loading.StepBatches(sampler, self.seed, self._batch_factor)
+        device, workers = self.model.device, self.loader_workers
+        batches = loading.load_batches(steps, self.progress.steps, device, workers)
+        if self.recipe.replays:
+            return loading.with_cached_features(batches, self._encode, self.recipe.replays)
+        return ((batch, None) for batch in batches)
 
-    def _step(self, batch: Batch) -> dict[str, float]:
+    @torch.no_grad()
+    def _encode(self, images: Tensor) -> Tensor:
         with mixed_precision(self.model.device):
-            dense = self.trunk(batch.images)
-        parts = self.model.losses(dense, batch)
-        if self.teacher:
-            parts["teacher"] = imitation_loss(dense, self.teacher(batch.images))
+            return self.model.trunk.foundation.encode(images)  # type: ignore[union-attr, operator]
+
+    def _step(self, batch: Batch, encoded: Tensor | None) -> dict[str, float]:
+        parts = self._losses(batch, encoded)
         joint = torch.stack(list(parts.values())).sum()
-        losses = {name: loss.item() for name, loss in {"joint": joint, **parts}.items()}
-        if not math.isfinite(losses["joint"]):
-            raise RooftraceError("Training diverged: the loss is not a number. Check the labels.")
-        self.scaler.scale(joint / self.recipe.accumulate).backward()
-        if (self.progress.steps + 1) % self.recipe.accumulate == 0:
+        self.scaler.scale(joint / self._accumulate).backward()
+        if (self.progress.steps + 1) % self._accumulate == 0:
             self._change_weights()
         if self.progress.steps % 4 == 0:
             # The average spans about the last twentieth of the run so far.
-            blend(self.average, self.model, min(80 / (self.progress.steps + 1), 1.0))
-        return losses
+            optimising.blend(self.average, self.model, min(80 / (self.progress.steps + 1), 1.0))
+        # Last and together, since reading a number waits for the device.
+        values = torch.stack([joint, *parts.values()]).tolist()
+        if not math.isfinite(values[0]):
+            raise RooftraceError("Training diverged: the loss is not a number. Check the labels.")
+        return dict(zip(["joint", *parts], values, strict=True))
+
+    def _losses(self, batch: Batch, encoded: Tensor | None) -> dict[str, Tensor]:
+        model, images = self.model, batch.images
+        twins = math.ceil(self.recipe.twin_share * len(images))
+        if twins:
+            motion = Motion.at_random()
+            images = torch.cat([images, motion.apply(images[:twins])])
+            images = images.contiguous(memory_format=torch.channels_last)
+        with mixed_precision(model.device):
+            output = self.trunk(images) if encoded is None else self.trunk(images, encoded)
+        parts = {}
+        if twins:
+            output, moved = output.split([len(batch.images), twins])
+            plain = evidence_of(model, output[:twins])
+            disagreement = consistency_loss(plain, evidence_of(model, moved), motion)
+            # Phased in, since at first the easiest way to agree is to see nothing.
+            parts["consistency"] = min(4 * self.progress.share, 1) * disagreement
+        if self.teacher:
+            parts["teacher"] = self.teacher.loss(batch.images, evidence_of(model, output))
+        return model.losses(output, batch) | parts
 
     def _change_weights(self) -> None:
-        share = self.progress.share
-        rate = min(share / _WARM_UP + 0.02, 1, (1 - share) / 0.7 + 0.01)
-        for group in self.optimiser.param_groups:
-            group["lr"] = group["peak"] * (1 if self.recipe.optimiser == "sgd" else rate)
+        optimising.set_learning_rates(self.optimiser, self.progress.share, self.progress.steps)
         self.scaler.unscale_(self.optimiser)
-        nn.utils.clip_grad_norm_(self.model.parameters(), self.recipe.most_gradient, foreach=True)
+        nn.utils.clip_grad_norm_(self.model.parameters(), self.recipe.most_gradient)
         self.scaler.step(self.optimiser)
         self.scaler.update()
         self.optimiser.zero_grad()
-
-    def save_state(self, path: Path, run: str) -> None:
-        """Write all that `restore_state` needs. `run` identifies the data and settings."""
-        tensors = {name: tensor.cpu().contiguous() for name, tensor in self._state().items()}
-        metadata = {"run": run, "progress": json.dumps(asdict(self.progress))}
-        write_atomically(path, save(tensors, metadata))
-
-    def restore_state(self, path: Path, run: str) -> None:
-        try:
-            with safe_open(path, framework="pt") as file:
-                metadata = file.metadata() or {}
-        except SafetensorError as error:
-            raise RooftraceError(f"{path} is damaged. Delete it to start again.") from error
-        if metadata.get("run") != run:
-            raise RooftraceError(
-                f"{path} holds an unfinished run with other data or settings. "
-                "Repeat that run's command to finish it, or delete the file."
-            )
-        self.progress = Progress(**json.loads(metadata["progress"]))
-        saved, parameters = load_file(path), dict(self.model.named_parameters())
-        for name, tensor in self._state().items():
-            tensor.copy_(saved.pop(name))
-        for name, tensor in saved.items():
-            moment, owner = name.split(".", 1)
-            like = parameters[owner] if tensor.ndim else parameters[owner].new_zeros(())
-            self.optimiser.state[parameters[owner]][moment] = torch.empty_like(like).copy_(tensor)
-
-    def _state(self) -> dict[str, Tensor]:
-        state = self.model.state_dict(prefix="model.") | self.average.state_dict(prefix="average.")
-        for name, parameter in self.model.named_parameters():
-            moments = self.optimiser.state.get(parameter, {})
-            state |= {f"{key}.{name}": v for key, v in moments.items() if torch.is_tensor(v)}
-        return state
-
-
-@torch.no_grad()
-def blend(model: nn.Module, other: nn.Module, share: float) -> None:
-    """Move `model`'s weights `share` of the way to `other`'s."""
-    for ours, theirs in zip(model.state_dict().values(), other.state_dict().values(), strict=True):
-        if ours.is_floating_point():
-            ours.lerp_(theirs, share)
-
-
-def _freeze(model: nn.Module, backbone_share: float) -> None:
-    backbone = [each for name, each in model.named_parameters() if ".backbone." in name]
-    for parameter in backbone[: round(backbone_share * len(backbone))]:
-        parameter.requires_grad_(False)
-    # ConvNeXt's 7 × 7 filters are few, but their gradients cost a quarter of a CPU step.
-    for module in model.modules():
-        if isinstance(module, nn.Conv2d) and module.groups > 1 and module.kernel_size[0] >= 7:
-            module.requires_grad_(False)
-
-
-def _skip_blocks(model: nn.Module, share: float) -> None:
-    blocks = [each for each in model.modules() if hasattr(each, "drop_path")]
-    for depth, block in enumerate(blocks, start=1):
-        block.drop_path = DropPath(share * depth / len(blocks))
-
-
-def _optimiser(model: BuildingModel, recipe: Recipe) -> torch.optim.Optimizer:
-    groups = defaultdict(list)
-    for name, parameter in model.named_parameters():
-        peak = recipe.learning_rate * (recipe.backbone_rate if ".backbone." in name else 1)
-        groups[peak, recipe.weight_decay if parameter.ndim > 1 else 0.0].append(parameter)
-    settings = [{"params": each, "peak": p, "weight_decay": d} for (p, d), each in groups.items()]
-    if recipe.optimiser == "sgd":
-        return torch.optim.SGD(settings, momentum=0.9)
-    if recipe.optimiser == "muon":
-        return Muon(settings, nesterov=True, betas=(0.9, 0.99))
-    return torch.optim.AdamW(settings, betas=(0.9, 0.99), fused=True)

@@ -9,7 +9,6 @@ import traceback
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from rooftrace.engine.models.specs import SPECS
 from rooftrace.engine.runtime.errors import RooftraceError
 from rooftrace.engine.runtime.memory import tune_memory
 from rooftrace.engine.training.job import Job, Status
@@ -55,8 +54,8 @@ def _retrain(job: Job) -> Status:
     from rooftrace.engine.imagery.dataset import read_dataset
     from rooftrace.engine.models.checkpoint import load_model, save_model
     from rooftrace.engine.runtime.device import choose_device
-    from rooftrace.engine.training.loop import Progress
-    from rooftrace.engine.training.run import train_model
+    from rooftrace.engine.training.progress import Progress
+    from rooftrace.engine.training.run import TrainingRun, train_model
 
     request, status, reported_at = job.request, Status("starting"), 0.0
 
@@ -67,7 +66,7 @@ def _retrain(job: Job) -> Status:
     def on_progress(progress: Progress) -> None:
         nonlocal status, reported_at
         stop_if_cancelled()
-        left = max(progress.budget_seconds - progress.seconds, 0)
+        left = max(request.minutes * 60 - progress.seconds, 0)
         status = Status("training", progress.share, left, progress.curve)
         if time.monotonic() - reported_at > _REPORT_EVERY_SECONDS:
             reported_at = time.monotonic()
@@ -75,9 +74,10 @@ def _retrain(job: Job) -> Status:
 
     device = choose_device(request.device)
     samples = read_dataset(job.training_data)
-    start = load_model(job.parent, device)
-    recipe = SPECS[start.config.architecture].fine_tuning
-    child, history = train_model(start, samples, recipe, request.minutes, on_progress)
+    run = TrainingRun(
+        job.parent, samples, request.minutes, origin=request.origin, device=request.device
+    )
+    child, history = train_model(run, on_progress)
     job.report(replace(status, state="checking"))
     held_out = read_dataset(job.check_data) if job.check_data.exists() else []
     before, after = (
@@ -88,7 +88,7 @@ def _retrain(job: Job) -> Status:
         for model in (load_model(job.parent, device), child)
     )
     check = judge(before, after, [sample.gsd for sample in held_out], request.held_out_share)
-    save_model(child, job.result, request.origin | history | {"check": asdict(check)})
+    save_model(child, job.result, history | {"check": asdict(check)})
     return replace(status, state="done", message=check.reason)
 
 

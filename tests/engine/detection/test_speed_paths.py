@@ -19,9 +19,10 @@ from rooftrace.engine.models.checkpoint import build_model, load_model
 from rooftrace.engine.models.config import ModelConfig
 from rooftrace.engine.models.layers import unfold
 from rooftrace.engine.models.quad_coding import suppress_quads
+from rooftrace.engine.models.specs import PRESETS
 from rooftrace.engine.outlines.geometry import MOST_SHARED, overlaps, quads_of
 from rooftrace.engine.runtime import device
-from rooftrace.engine.training.distil import student_of
+from rooftrace.engine.training.distil import folded_copy
 from tests.strategies import rectangles
 
 
@@ -82,11 +83,11 @@ def test_suppression_on_the_device_leaves_no_clash_and_drops_only_for_one(shapes
     assert {*kept, *worse[beaten & (share > MOST_SHARED - 0.25)]} == set(range(len(shapes)))
 
 
-def test_a_pupil_starts_as_its_teacher_at_half_the_resolution(town):
+def test_a_student_starts_as_its_teacher_at_half_the_resolution(town):
     teacher = load_model(SHIPPED["tqr"])
     images = image_tensor(town.pixels[None, :128, :192].copy())
     with torch.no_grad():
-        levels = student_of(teacher).eval().trunk.encoder(images)
+        levels = folded_copy(teacher, PRESETS["tqr-fast"]).eval().trunk.encoder(images)
         halved = teacher.trunk.encoder(F.avg_pool2d(images.float(), 2))
     assert all(torch.allclose(a, b, atol=1e-2) for a, b in zip(levels, halved[:3], strict=True))
 

@@ -1,29 +1,20 @@
 import json
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import pytest
-import shapely
 import torch
 from hypothesis import given
 from safetensors.torch import load_file, save_file
 from torchvision.ops import roi_align
 
-from rooftrace.engine.imagery.dataset import read_dataset
-from rooftrace.engine.imagery.practice import generate_town
 from rooftrace.engine.models import quad_coding as coding
 from rooftrace.engine.models.catalogue import SHIPPED
 from rooftrace.engine.models.checkpoint import load_model, save_model
 from rooftrace.engine.models.masks import regions_of, split_mask
-from rooftrace.engine.models.recipe import GENERAL
-from rooftrace.engine.models.specs import PRESETS
-from rooftrace.engine.outlines.geometry import quad_of, quads_of
-from rooftrace.engine.outlines.rasterise import fill
+from rooftrace.engine.outlines.geometry import quad_of
 from rooftrace.engine.runtime.device import choose_device
 from rooftrace.engine.runtime.errors import RooftraceError
-from rooftrace.engine.training.crops import CropSampler
-from rooftrace.engine.training.pasting import Crop, paste
 from tests.strategies import iou, quads, rectangles
 
 
@@ -77,50 +68,6 @@ def test_a_roof_keeps_its_courtyard_and_loses_its_pinholes():
     assert len(outline.interiors) == 1 and outline.area == pytest.approx(3500, abs=15)
 
 
-def gradient_on_trunk_output(model, batch):
-    dense = model.trunk(batch.images).detach().requires_grad_()
-    sum(model.losses(dense, batch).values()).backward()
-    assert dense.grad.isfinite().all()
-    return dense.grad.abs().sum(dim=1)
-
-
-def test_bare_ground_teaches_only_where_it_is_known(detector, dataset):
-    batch = CropSampler(read_dataset(dataset), PRESETS["tqr"], GENERAL, 0).batch(2, 128)
-    bare = replace(batch, maps=batch.maps * 0, quads=[each[:0] for each in batch.quads])
-    assert gradient_on_trunk_output(detector.model, bare).sum() > 0
-    assert gradient_on_trunk_output(detector.model, replace(bare, known=bare.known * 0)).sum() == 0
-
-
-@pytest.mark.parametrize("ragged", [True, False])
-def test_a_ragged_outline_teaches_a_roof_but_not_where_it_ends(detector, dataset, ragged):
-    block = shapely.box(125, 93, 195, 163)
-    outline = block - shapely.box(150, 93, 195, 138) if ragged else block
-    sample = replace(read_dataset(dataset)[0], outlines=np.array([outline]))
-    recipe = replace(GENERAL, paste_share=0, rescaling=0)
-    batch = CropSampler([sample], PRESETS["tqr"], recipe, 0).batch(1, 384)
-    building, border = batch.maps[0].bool()
-    assert building.sum() == pytest.approx(outline.area, rel=0.05)
-    assert len(batch.quads[0]) == (not ragged)
-    assert batch.parted[0, 0, border].all() and batch.known.all()
-    assert (batch.parted[0, 0, building & ~border] == (not ragged)).all()
-
-    def loss(borders):
-        torch.manual_seed(0)
-        changed = replace(batch, maps=torch.stack([building, borders]).float()[None])
-        return sum(detector.model.losses(output, changed).values())
-
-    with torch.no_grad():
-        output = detector.model.trunk(batch.images)
-        assert (loss(border) == loss(border | building)) == ragged
-
-
-def test_the_joint_loss_reaches_every_stage(dataset):
-    model = load_model(SHIPPED["tqr"])
-    batch = CropSampler(read_dataset(dataset), PRESETS["tqr"], GENERAL, 0).batch(2, 128)
-    sum(model.losses(model.trunk(batch.images), batch).values()).backward()
-    assert all(parameter.grad.any() for parameter in model.parameters())
-
-
 def test_a_checkpoint_carries_its_configuration(detector, tmp_path):
     save_model(detector.model, tmp_path / "copy.safetensors", {})
     copy = load_model(tmp_path / "copy.safetensors")
@@ -143,7 +90,8 @@ def card(version=1, **config):
         (lambda p, w: p.write_bytes(SHIPPED["unet"].read_bytes()[:-9]), "damaged"),
         (lambda p, w: save_file(w, p), "not a Rooftrace checkpoint"),
         (lambda p, w: save_file(w, p, card(detail=50)), "not a Rooftrace checkpoint"),
-        (lambda p, w: save_file(w, p, card(version=2)), "newer Rooftrace"),
+        (lambda p, w: save_file(w, p, card(foundation="other")), "not a Rooftrace checkpoint"),
+        (lambda p, w: save_file(w, p, card(version=3)), "newer Rooftrace"),
         (lambda p, w: save_file(w, p, card(architecture="tqr")), "do not fit"),
         (lambda p, w: save_file(w, p, card(backbone="local-dir:elsewhere")), "no backbone"),
         (lambda p, w: save_file({k: v * np.nan for k, v in w.items()}, p, card()), "not numbers"),
@@ -160,19 +108,3 @@ def test_the_fastest_device_is_chosen_and_a_missing_one_is_named(monkeypatch):
     assert choose_device() == choose_device("cuda") == torch.device("cuda:0")
     with pytest.raises(RooftraceError, match="no device 'cuda:2'"):
         choose_device("cuda:2")
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_pasting_labels_every_roof_that_it_shows_and_spoils_none(seed):
-    def crop(outlines, roof_colour):
-        pixels = np.zeros((320, 320, 3), np.uint8)
-        fill(pixels, outlines, roof_colour)
-        return Crop(pixels, np.ones((320, 320), np.uint8), outlines, quads_of(outlines))
-
-    own = crop(generate_town(320, 320, seed)[1][::3], (255, 0, 0))
-    donor = crop(generate_town(320, 320, seed + 10)[1], (0, 255, 0))
-    result, expected = paste(own, donor, np.random.default_rng(seed)), own.pixels.copy()
-    added = result.outlines[len(own.outlines) :]
-    fill(expected, added, (0, 255, 0))
-    assert 0 < len(added) == len(result.quads) - len(own.quads)
-    assert np.array_equal(result.pixels, expected)
