@@ -46,7 +46,7 @@ class Evidence:
     proposals: Tensor | None = None
 
 
-def unpack_maps(packed: Tensor) -> Tensor:
+def map_logits(packed: Tensor) -> Tensor:
     """(B, 32, H/4, W/4) to float32 (B, 2, H, W)."""
     return F.pixel_shuffle(packed.float().contiguous(), 4)
 
@@ -59,7 +59,7 @@ def mean_entropy(logits: Tensor, truth: Tensor, known: Tensor) -> Tensor:
 
 def map_loss(packed: Tensor, batch: Batch) -> Tensor:
     """Cross-entropy plus Dice on the building and border maps, packed as (B, 32, H/4, W/4)."""
-    logits = unpack_maps(packed)
+    logits = map_logits(packed)
     known = torch.cat([batch.known, batch.parted], dim=1)
     found, truth = logits.sigmoid() * known, batch.maps * known
     shared, both = (found * truth).sum((0, 2, 3)), (found + truth).sum((0, 2, 3))

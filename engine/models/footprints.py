@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from rooftrace.engine.models.base import LEAST_SCORE
 from rooftrace.engine.models.instances import label_roofs
 from rooftrace.engine.models.masks import unpack_maps
-from rooftrace.engine.models.tqr import _MAPS, TqrNet
+from rooftrace.engine.models.pyramid import MAPS
+from rooftrace.engine.models.tqr import TqrNet
 from rooftrace.engine.outlines.buildings import Buildings
 from rooftrace.engine.outlines.contours import trace_labels
 from rooftrace.engine.outlines.geometry import quads_of, wall_directions
@@ -29,7 +30,7 @@ class Footprints(TqrNet):
 
     def maps(self, dense: Tensor) -> np.ndarray:
         """(2, H, W) float32 probabilities: of a roof, and of a roof's border."""
-        return unpack_maps(dense[_MAPS])
+        return unpack_maps(dense[MAPS])
 
     def quads(self, dense: Tensor) -> Buildings:
         """What TQR-Net finds."""

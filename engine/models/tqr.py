@@ -16,7 +16,7 @@ from torchvision.ops import generalized_box_iou_loss
 from rooftrace.engine.models import proposals
 from rooftrace.engine.models import quad_coding as coding
 from rooftrace.engine.models.base import LEAST_SCORE, BuildingModel
-from rooftrace.engine.models.batch import Batch, Evidence, map_loss, unpack_maps
+from rooftrace.engine.models.batch import Batch, Evidence, map_logits, map_loss
 from rooftrace.engine.models.config import ModelConfig
 from rooftrace.engine.models.pyramid import FEATURES, MAPS, PROPOSALS, Pyramid
 from rooftrace.engine.models.region_sampling import training_regions
@@ -161,7 +161,7 @@ class TqrNet(BuildingModel):
 
     def evidence(self, output: Tensor) -> Evidence:
         """The parts of the trunk's output that another network can be taught."""
-        return Evidence(unpack_maps(output[:, MAPS]), output[:, PROPOSALS].float())
+        return Evidence(map_logits(output[:, MAPS]), output[:, PROPOSALS].float())
 
 
 class FastTqrNet(TqrNet):

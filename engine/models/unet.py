@@ -6,10 +6,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from rooftrace.engine.models.base import MapModel
-from rooftrace.engine.models.batch import Batch, Evidence, map_loss, unpack_maps
+from rooftrace.engine.models.batch import Batch, Evidence, map_logits, map_loss
 from rooftrace.engine.models.config import ModelConfig
 from rooftrace.engine.models.layers import Context, Encoder, conv_block
-from rooftrace.engine.models.masks import split_mask
+from rooftrace.engine.models.masks import split_mask, unpack_maps
 from rooftrace.engine.outlines.buildings import Buildings
 
 
@@ -51,12 +51,10 @@ class UNet(MapModel):
 
     def evidence(self, output: Tensor) -> Evidence:
         """The trunk's output as another network can be taught it."""
-        return Evidence(unpack_maps(output))
+        return Evidence(map_logits(output))
 
     def maps(self, dense: Tensor) -> np.ndarray:
-        # A pixel shuffle, in one copy from channels-last.
-        cells = dense.sigmoid().unflatten(0, (2, 4, 4)).permute(0, 3, 1, 4, 2)
-        return cells.reshape(2, 4 * dense.shape[1], -1).cpu().numpy()
+        return unpack_maps(dense)
 
     def split(self, maps: np.ndarray) -> Buildings:
         return split_mask(*maps)
