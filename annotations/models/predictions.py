@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-import shapely
 
 from rooftrace.annotations.editing.cells import Grid
 from rooftrace.annotations.editing.edits import EditContext
+from rooftrace.annotations.editing.fitting import Fitter
 from rooftrace.annotations.editing.suggestions import Suggestions
 from rooftrace.annotations.models.versions import Version, VersionStore
 from rooftrace.annotations.review.queue import disagreement
@@ -156,12 +156,7 @@ class Predictions:
             if version.architecture == DEFAULT_MODEL
             else self._versions.current(DEFAULT_MODEL)
         )
-
-        def fit(hint: np.ndarray, neighbours: np.ndarray) -> shapely.Polygon:
-            from rooftrace.engine.detection.prompting import fit_quad
-
-            return fit_quad(load_detector(fitter.path, device), scene, hint, neighbours)
-
+        fit = Fitter(scene, lambda: load_detector(fitter.path, device))
         prediction = self.finished(record, version) or _NOTHING
         suggestions = self._suggestions(prediction, version.card.config.threshold)
         return EditContext(scene, self._scenes.log(record.id), suggestions, fit)

@@ -112,6 +112,19 @@ class EditLog:
         with self._database.reading() as connection:
             return self._sender(connection, item.revision)[0]
 
+    def unseen_author(self, item: Item, stamp: Stamp) -> str | None:
+        """Who changed `item` in another tab after the sender's screen was drawn, if anybody."""
+        with self._database.reading() as connection:
+            return self._unseen_author(connection, item, stamp)
+
+    def _unseen_author(
+        self, connection: sqlite3.Connection, item: Item, stamp: Stamp
+    ) -> str | None:
+        if stamp.seen is None or item.revision <= stamp.seen:
+            return None
+        author, client = self._sender(connection, item.revision)
+        return None if client == stamp.client else author
+
     def _operations(
         self, connection: sqlite3.Connection, column: str, value: str
     ) -> list[Operation]:
@@ -180,13 +193,9 @@ class EditLog:
     def _refuse_clashes(
         self, connection: sqlite3.Connection, stamp: Stamp, labels: Labels, ids: list[str]
     ) -> None:
-        if stamp.seen is None:
-            return
         for item in filter(None, map(labels.items.get, ids)):
-            if item.revision > stamp.seen:
-                author, client = self._sender(connection, item.revision)
-                if client != stamp.client:
-                    raise Clash(f"{author} changed this shape first, so your edit was not applied.")
+            if (author := self._unseen_author(connection, item, stamp)) is not None:
+                raise Clash(f"{author} changed this shape first, so your edit was not applied.")
 
     def _sender(self, connection: sqlite3.Connection, operation: int) -> tuple[str, str]:
         query = "SELECT author, client FROM operations WHERE id = ?"
