@@ -15,6 +15,7 @@ def evaluate(
     dataset: PathIn,
     model: PathIn = DEFAULT_MODEL,
     *,
+    predictions: PathIn | None = None,
     gsd: float | None = None,
     threshold: float | None = None,
     thorough: bool = False,
@@ -23,9 +24,16 @@ def evaluate(
     workspace: PathIn | None = None,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> dict[str, Any]:
-    """Figures on a folder of COCO datasets: `places`, their `mean` and `std`, and `areas`."""
-    samples, weights = read_dataset(Path(dataset), gsd), find_model(model, workspace)
-    from rooftrace.app.reports.evaluating import assess
+    """Figures on a folder of COCO datasets: `places`, their `mean` and `std`, and `areas`.
 
-    options = (threshold, thorough, area_types)
-    return assess(str(model), weights, samples, device, on_progress, *options).assessment.figures
+    With `predictions`, a folder of GeoJSON or COCO files laid out like the dataset, no model runs.
+    """
+    samples, weights = read_dataset(Path(dataset), gsd), find_model(model, workspace)
+    from rooftrace.app.reports.evaluating import assess, assess_predictions
+
+    if predictions is None:
+        options = (threshold, thorough, area_types)
+        entry = assess(str(model), weights, samples, device, on_progress, *options)
+    else:
+        entry = assess_predictions(Path(predictions), Path(dataset), samples, threshold, area_types)
+    return entry.assessment.figures

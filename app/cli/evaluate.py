@@ -11,14 +11,15 @@ import typer
 from rooftrace.app.cli.terminal import (
     DeviceOption,
     GsdOption,
+    OverwriteOption,
     ThoroughOption,
     ThresholdOption,
     WorkspaceOption,
     progress_bar,
 )
-from rooftrace.engine.models.specs import MASK_MODEL, OUTLINE_MODEL
+from rooftrace.engine.models.specs import DEFAULT_MODEL, MASK_MODEL, OUTLINE_MODEL
 from rooftrace.engine.runtime.errors import RooftraceError
-from rooftrace.engine.runtime.files import write_atomically
+from rooftrace.engine.runtime.files import check_output, write_atomically
 
 if TYPE_CHECKING:
     from rooftrace.app.reports.report import Entry
@@ -30,7 +31,11 @@ AreaTypesOption = Annotated[
     typer.Option("--area-type", metavar="PLACE=TYPE", help="urban, suburban or rural. Repeatable."),
 ]
 
-_TABLE = ("precision", "recall", "building_f1", "pixel_f1", "matched_iou", "box_ap", "polygon_ap")
+_COMPARED = (DEFAULT_MODEL, OUTLINE_MODEL, MASK_MODEL)
+_TABLES = (
+    ("precision", "recall", "building_f1", "pixel_f1", "matched_iou", "box_ap", "polygon_ap"),
+    ("building_f1_75", "corner_f1", "vertex_ratio", "overlapping", "large_recall"),
+)
 
 
 @commands.command(context_settings={"allow_extra_args": True})
@@ -38,12 +43,22 @@ def evaluate(
     context: typer.Context,
     dataset: Annotated[Path, typer.Argument(help="A folder with COCO annotations.json files.")],
     model: Annotated[
-        list[str] | None, typer.Option(help="One or more models. Default: tqr and unet.")
+        list[str] | None, typer.Option(help=f"One or more models. Default: {', '.join(_COMPARED)}.")
+    ] = None,
+    predictions: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FOLDER",
+            exists=True,
+            file_okay=False,
+            help="Score these GeoJSON or COCO files, laid out like the dataset. Repeatable.",
+        ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")] = False,
     report: Annotated[
         Path | None, typer.Option(dir_okay=False, help="Also write this HTML file.")
     ] = None,
+    overwrite: OverwriteOption = False,
     area_types: AreaTypesOption = None,
     gsd: GsdOption = None,
     threshold: ThresholdOption = None,
@@ -51,21 +66,30 @@ def evaluate(
     device: DeviceOption = "auto",
     workspace: WorkspaceOption = None,
 ) -> None:
-    """Score models on labelled imagery."""
+    """Score models, or files of predictions, on labelled imagery."""
     from rooftrace.app.api.lookup import find_model
     from rooftrace.engine.imagery.dataset import read_dataset
 
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise RooftraceError(f"{report} must be a file name that ends in .html.")
+    if report:
+        check_output(report, overwrite)
     # In `--model tqr unet`, the parser leaves `unet` over.
-    names = [*(model or []), *context.args] or [OUTLINE_MODEL, MASK_MODEL]
+    names = [*(model or []), *context.args]
+    if not names and not predictions:
+        names = list(_COMPARED)
     weights = {name: find_model(name, workspace) for name in names}
-    options = {
-        "threshold": threshold,
-        "thorough": thorough,
-        "area_types": parse_area_types(area_types),
-    }
-    entries = assess_all(weights, read_dataset(dataset, gsd), device, **options)
+    samples, types = read_dataset(dataset, gsd), parse_area_types(area_types)
+    from rooftrace.app.reports.evaluating import assess_predictions
+
+    of_files = [
+        assess_predictions(folder, dataset, samples, threshold, types)
+        for folder in predictions or []
+    ]
+    of_models = assess_all(
+        weights, samples, device, threshold=threshold, thorough=thorough, area_types=types
+    )
+    entries = of_models + of_files
     if as_json:
         typer.echo(json.dumps({entry.name: entry.assessment.figures for entry in entries}))
     else:
@@ -75,6 +99,7 @@ def evaluate(
 
 
 def assess_all(weights: dict[str, Path], samples: Any, device: str, **options: Any) -> list[Entry]:
+    """An entry for each named checkpoint, with a progress bar. `options` go to `assess`."""
     from rooftrace.app.reports.evaluating import assess
 
     entries = []
@@ -85,24 +110,37 @@ def assess_all(weights: dict[str, Path], samples: Any, device: str, **options: A
 
 
 def write_report(path: Path, dataset: Path, entries: list[Entry]) -> None:
+    """Write the HTML report."""
     from rooftrace.app.reports.report import render_report
 
     write_atomically(path, render_report(f"Models on {dataset.resolve().name}", entries).encode())
 
 
 def parse_area_types(options: list[str] | None) -> dict[str, str]:
-    return dict(option.rpartition("=")[::2] for option in options or [])
+    """Each place's type, from options of the form PLACE=TYPE."""
+    parts = [option.rpartition("=") for option in options or []]
+    return {place: kind for place, _, kind in parts}
 
 
 def place_table(title: str, figures: dict[str, Any]) -> str:
+    """A row for each place, and one for their mean."""
     return figure_table(title, figures["places"] | {"mean": figures["mean"]})
 
 
 def figure_table(title: str, rows: dict[str, dict[str, float | None]]) -> str:
-    keys = [key for key in _TABLE if all(key in row for row in rows.values())]
-    width = max(map(len, (title, *rows)))
-    lines = [title.ljust(width) + "".join(f"{key:>13}" for key in keys)]
-    for name, row in rows.items():
-        cells = ("-" if row[key] is None else f"{row[key]:.3f}" for key in keys)
-        lines.append(name.ljust(width) + "".join(f"{cell:>13}" for cell in cells))
-    return "\n".join(lines)
+    """The named rows' main figures as text, and below them their outline figures if any."""
+    width, lines = max(map(len, (title, *rows))), []
+    for table in _TABLES:
+        keys = [key for key in table if all(key in row for row in rows.values())]
+        if not keys:
+            continue
+        lines.append(title.ljust(width) + "".join(f"  {key:>9}" for key in keys))
+        for name, row in rows.items():
+            cells = (_cell(row[key]).rjust(2 + max(len(key), 9)) for key in keys)
+            lines.append(name.ljust(width) + "".join(cells))
+        lines.append("")
+    return "\n".join(lines).rstrip()
+
+
+def _cell(figure: float | None) -> str:
+    return "-" if figure is None else f"{figure:.3f}"

@@ -23,6 +23,13 @@ _COLUMNS = {
     "Boxes": {"box_ap": "AP", "box_ar": "AR"},
     "Polygons": {"polygon_ap": "AP", "polygon_ap75": "AP75", "polygon_ar": "AR"},
     "Matched": {"matched_iou": "IoU", "angle_error": "Angle, °"},
+    "Outlines": {
+        "building_f1_75": "F1 at 0.75",
+        "corner_f1": "Corner F1",
+        "vertex_ratio": "Vertex ratio",
+        "overlapping": "Overlapping",
+        "large_recall": "Large recall",
+    },
     "Empty land": {"false_per_km2": "False / km²"},
 }
 _GALLERY_PICTURES, _GALLERY_METRES, _GALLERY_PIXELS = 6, 90, 360
@@ -30,6 +37,8 @@ _GALLERY_PICTURES, _GALLERY_METRES, _GALLERY_PIXELS = 6, 90, 360
 
 @dataclass(frozen=True)
 class Entry:
+    """One model in a report."""
+
     name: str
     assessment: Assessment
     #: The checkpoint's.
@@ -37,16 +46,18 @@ class Entry:
 
 
 def render_report(title: str, entries: list[Entry], notes: list[str] | None = None) -> str:
+    """The page, for entries that were assessed on the same samples."""
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     template = jinja2.Environment(loader=loader, autoescape=True).get_template("report.html")
     first = entries[0].assessment
+    tallies = [each.comparison.buildings for each in first.judged]
     present = {key for entry in entries for key in entry.assessment.figures["mean"]}
     return template.render(
         title=title,
         notes=notes or [],
         entries=entries,
         pictures=len(first.judged),
-        buildings=sum(each.boxes.truths for each in first.judged),
+        buildings=sum(tally.tp + tally.fn for tally in tallies),
         columns={group: keys for group, keys in _COLUMNS.items() if present >= set(keys)},
         precision_curves={
             area: {e.name: np.column_stack([RECALLS, e.assessment.curve(area)]) for e in entries}
@@ -90,8 +101,8 @@ def _picture(judged: Judged) -> str:
     size = np.array([sample.width, sample.height])
     side = min(round(_GALLERY_METRES / sample.gsd), *size)
     centres = shapely.get_coordinates(shapely.centroid(_errors(judged)))
-    crowds = KDTree(centres).query_ball_point(centres, side / 2, p=np.inf, return_length=True)
-    left, top = (centres[crowds.argmax()] - side / 2).clip(0, size - side).astype(int)
+    nearby = KDTree(centres).query_ball_point(centres, side / 2, p=np.inf, return_length=True)
+    left, top = (centres[nearby.argmax()] - side / 2).clip(0, size - side).astype(int)
     verdicts = overlay.Verdicts.of(comparison)
     painted = overlay.paint_overlay(
         sample.pixels(), 1, comparison, verdicts, overlay.PALETTE, 0.25, per_pixel=False

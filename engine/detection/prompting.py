@@ -111,7 +111,7 @@ def _view_around(
     near = neighbours[shapely.intersects(neighbours, shapely.box(left, top, right, bottom))]
     shapes = np.array([shapely.box(0, 0, imagery.width, imagery.height), *near])
     shapes = shapely.transform(shapes, lambda xy: (xy - origin) / scale)
-    free = pixels.any(axis=2).astype(np.uint8)
+    free = np.array(pixels.any(axis=2), np.uint8)
     fill(free, shapes[1:], 0)
     return _View(model, dense, model.maps(dense) * free, shapes[1:], shapes[0], scale, origin)
 

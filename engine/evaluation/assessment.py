@@ -11,6 +11,11 @@ import shapely
 
 from rooftrace.engine.detection.windows import resampled
 from rooftrace.engine.evaluation.matching import Comparison, Tally, clip
+from rooftrace.engine.evaluation.outline_quality import (
+    OutlineTally,
+    outline_figures,
+    tally_outlines,
+)
 from rooftrace.engine.evaluation.ranking import Ranking
 from rooftrace.engine.evaluation.scoring import Findings, match_sample, pooled_figures
 from rooftrace.engine.imagery.dataset import Sample
@@ -30,13 +35,22 @@ Figures = dict[str, float | None]
 
 @dataclass(frozen=True)
 class Judged:
+    """One picture's result: at the threshold, and ranked by score as boxes and as polygons."""
+
     sample: Sample
     comparison: Comparison
     boxes: Ranking
     polygons: Ranking
 
+    @cached_property
+    def outlines(self) -> OutlineTally:
+        """The counts behind the outline figures."""
+        return tally_outlines(self.comparison, self.sample.frame, (self.sample.gsd,) * 2)
+
 
 class Assessment:
+    """One model's findings, judged at its threshold. `area_types` maps places to `AREA_TYPES`."""
+
     def __init__(
         self, findings: Findings, config: ModelConfig, area_types: dict[str, str] | None = None
     ) -> None:
@@ -46,6 +60,13 @@ class Assessment:
         self.places = self._grouped(lambda sample: sample.place)
         by_type = self._grouped(lambda sample: types[sample.place])
         self.areas = {name: by_type[name] for name in AREA_TYPES if name in by_type}
+
+    @classmethod
+    def without_model(
+        cls, findings: Findings, threshold: float, area_types: dict[str, str] | None = None
+    ) -> "Assessment":
+        """For shapes that another program found."""
+        return cls(findings, ModelConfig(architecture="", threshold=threshold), area_types)
 
     @cached_property
     def figures(self) -> dict[str, Any]:
@@ -76,6 +97,8 @@ class Assessment:
 
     def _figures_of(self, group: list[Judged]) -> Figures:
         figures: Figures = {**pooled_figures([each.comparison for each in group])}
+        tally = sum((each.outlines for each in group), OutlineTally())
+        figures |= outline_figures(tally, np.concatenate([each.sample.outlines for each in group]))
         for kind, rankings in (
             ("box", [each.boxes for each in group]),
             ("polygon", [each.polygons for each in group]),
@@ -87,7 +110,8 @@ class Assessment:
         km2 = sum(each.sample.complete.area * each.sample.gsd**2 for each in empty) / 1e6
         false = sum(each.comparison.buildings.fp for each in empty)
         figures["false_per_km2"] = false / km2 if km2 else None
-        if SPECS[self.config.architecture].classifies_patches:
+        spec = SPECS.get(self.config.architecture)
+        if spec and spec.classifies_patches:
             patches = sum((patch_tally(each, self.config.gsd) for each in group), Tally())
             figures |= {f"patch_{k}": getattr(patches, k) for k in ("precision", "recall", "f1")}
         return figures
@@ -100,6 +124,7 @@ def _judge(sample: Sample, found: Buildings, threshold: float) -> Judged:
 
 
 def check_area_types(samples: list[Sample], stated: dict[str, str]) -> None:
+    """Refuse a place that the samples lack, or a type that is not one of `AREA_TYPES`."""
     places = dict.fromkeys(sample.place for sample in samples)
     for place, kind in stated.items():
         if place not in places or kind not in AREA_TYPES:
@@ -136,7 +161,8 @@ def patch_tally(judged: Judged, gsd: float) -> Tally:
 
     def cover(outlines: np.ndarray) -> np.ndarray:
         mask = np.zeros((rows * PATCH, columns * PATCH), np.uint8)
-        fill(mask, shapely.transform(outlines, (size / (sample.width, sample.height)).__mul__), 1)
+        scale = size / (sample.width, sample.height)
+        fill(mask, shapely.transform(outlines, lambda xy: xy * scale), 1)
         return mask.reshape(rows, PATCH, columns, PATCH).mean(axis=(1, 3))
 
     ground = cover(np.array([sample.complete]))

@@ -122,8 +122,8 @@ class Matcher:
     def _areas(self) -> tuple[np.ndarray, np.ndarray, float]:
         """What each found shape adds to those that score more, how much of it is true, and all
         the true area."""
-        found = _without_overlap(clip(self.found, self.complete), self.scores)
-        truth = _without_overlap(clip(self.truth, self.complete), shapely.area(self.truth))
+        found = without_overlap(clip(self.found, self.complete), self.scores)
+        truth = without_overlap(clip(self.truth, self.complete), shapely.area(self.truth))
         i, _, shared = overlaps(found, truth)
         true_area = float(shapely.area(truth).sum())
         return shapely.area(found), np.bincount(i, shared, len(found)), true_area
@@ -154,7 +154,7 @@ def mostly_within(outlines: np.ndarray, area: shapely.Geometry) -> np.ndarray:
     return shapely.area(clip(outlines, area)) > 0.5 * shapely.area(outlines)
 
 
-def _without_overlap(outlines: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+def without_overlap(outlines: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     """Each outline less all that rank higher."""
     i, j, _ = overlaps(outlines)
     lower, higher = np.where(ranks[i] < ranks[j], (i, j), (j, i))
