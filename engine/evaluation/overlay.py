@@ -40,16 +40,16 @@ class Verdicts:
 
 
 class Dispute:
-    """Where there is no truth, a model's shapes that its rival's do not match are disputed."""
+    """Where there is no truth, a model's shapes that the other's do not match are disputed."""
 
-    def __init__(self, own: Matcher, rival: Matcher) -> None:
-        self._own, self._rival, self._unjudged = own, rival, np.flatnonzero(~own.inside)
-        self._links = Links(own.found[self._unjudged], rival.found)
+    def __init__(self, own: Matcher, other: Matcher) -> None:
+        self._own, self._other, self._unjudged = own, other, np.flatnonzero(~own.inside)
+        self._links = Links(own.found[self._unjudged], other.found)
 
-    def at(self, threshold: float, rival_threshold: float) -> np.ndarray:
+    def at(self, threshold: float, other_threshold: float) -> np.ndarray:
         """Boolean over the shapes that score `threshold` or more."""
         shown, (ours, theirs) = self._own.scores >= threshold, self._links.pairs.T
-        both = shown[self._unjudged[ours]] & (self._rival.scores[theirs] >= rival_threshold)
+        both = shown[self._unjudged[ours]] & (self._other.scores[theirs] >= other_threshold)
         disputed = ~self._own.inside
         disputed[self._unjudged[self._links.pair_up(both)[0][:, 0]]] = False
         return disputed[shown]

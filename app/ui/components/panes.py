@@ -11,22 +11,31 @@ from rooftrace.annotations.store.labels import Labels
 from rooftrace.app.web.served import publish_shapes
 from rooftrace.engine.evaluation import overlay
 from rooftrace.engine.evaluation.matching import Comparison, Matcher
+from rooftrace.engine.evaluation.outline_quality import outline_figures, tally_outlines
 from rooftrace.engine.imagery.scene import Scene
 
-_spare_time = ThreadPoolExecutor(1)
+_background = ThreadPoolExecutor(1)
 
 
 @dataclass(frozen=True, eq=False)
 class Pane:
     """One model's result at one threshold."""
 
+    scene: Scene
     prediction: Prediction
+    #: Boolean over the prediction's shapes: those that reach the threshold.
     shown: np.ndarray
     labels: Labels
     comparison: Comparison
     verdicts: overlay.Verdicts
 
+    def outline_figures(self) -> dict[str, float | None]:
+        """Corners, overlaps and large roofs, as `evaluate` gives them."""
+        tally = tally_outlines(self.comparison, self.scene.frame, self.scene.pixel_size)
+        return outline_figures(tally, self.labels.outlines)
+
     def for_browser(self) -> dict[str, str]:
+        """The address of the shapes, and a verdict's letter for each found and each true one."""
         letters = np.full(len(self.shown), overlay.HIDDEN)
         letters[self.shown] = self.verdicts.found
         return {
@@ -36,7 +45,7 @@ class Pane:
         }
 
 
-class Rivals:
+class PanePair:
     """Two models' predictions for one scene, each matched with its labels and with the other."""
 
     def __init__(self, scene: Scene, labels: Labels, *predictions: Prediction) -> None:
@@ -48,23 +57,24 @@ class Rivals:
         self._finished = all(each.seconds is not None for each in predictions)
 
     def panes(self, left: float, right: float) -> tuple[Pane, Pane]:
+        """Both panes, at these thresholds."""
         return self._pane(0, left, right), self._pane(1, right, left)
 
     def score_pixels_ahead(self) -> None:
         """On a city it takes a second, which a user who switches layer would wait for."""
         if self._finished and not self.labels.complete.is_empty:
-            _spare_time.submit(lambda: [matcher.at(1).pixels for matcher in self._matchers])
+            _background.submit(lambda: [matcher.at(1).pixels for matcher in self._matchers])
 
-    def _pane(self, side: int, threshold: float, rival_threshold: float) -> Pane:
+    def _pane(self, side: int, threshold: float, other_threshold: float) -> Pane:
         prediction, comparison = self._predictions[side], self._comparisons[side](threshold)
         ours, theirs = self._matchers[side], self._matchers[1 - side]
-        disputed = self._finished and _dispute(ours, theirs).at(threshold, rival_threshold)
+        disputed = self._finished and _dispute(ours, theirs).at(threshold, other_threshold)
         verdicts = overlay.Verdicts.of(comparison, disputed)
         if prediction.seconds is None:
             # A roof that the model has not reached yet is not missed.
             verdicts.truth[:] = overlay.HIDDEN
         shown = prediction.found.scores >= threshold
-        return Pane(prediction, shown, self.labels, comparison, verdicts)
+        return Pane(self.scene, prediction, shown, self.labels, comparison, verdicts)
 
 
 @lru_cache(4)

@@ -12,14 +12,15 @@ from rooftrace.annotations.exchange.formats.registry import layer_bytes
 from rooftrace.annotations.models.versions import Version
 from rooftrace.annotations.store.labels import Labels
 from rooftrace.annotations.store.scenes import SceneRecord
+from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components import scene_facts
 from rooftrace.app.ui.components.colours import show_legend
 from rooftrace.app.ui.components.detection import ensure_predictions
 from rooftrace.app.ui.components.offset_offer import offer_shift
-from rooftrace.app.ui.components.panes import Pane, Rivals
+from rooftrace.app.ui.components.panes import Pane, PanePair
 from rooftrace.app.ui.components.viewer import show_viewer
-from rooftrace.app.web.served import publish_shapes, workspace
+from rooftrace.app.web.served import hand_over, publish_shapes
 from rooftrace.engine.evaluation import overlay
 from rooftrace.engine.imagery.display import encode_png
 from rooftrace.engine.imagery.scene import Scene
@@ -28,95 +29,123 @@ from rooftrace.engine.outlines.geometry import rings_of
 
 _SIDES = {"left": OUTLINE_MODEL, "right": MASK_MODEL}
 _LARGEST_PNG = 6000
+_PER_BUILDING, _PER_PIXEL, _OUTLINES = "Per building", "Per pixel", "Outlines"
+_OUTLINE_FIGURES = {
+    "building_f1_75": "F1 at 0.75",
+    "corner_f1": "Corner F1",
+    "vertex_ratio": "Vertex ratio",
+    "overlapping": "Overlapping",
+    "large_recall": "Large recall",
+}
+_MEANINGS = {
+    "F1 at 0.75": "Only outlines that match their building with an IoU of 0.75 or more count.",
+    "Corner F1": "True corners and vertices that are within 1 m of each other.",
+    "Vertex ratio": "Vertices for each true corner. 1 is right.",
+    "Overlapping": "The share of outlines that overlap another.",
+    "Large recall": "The covered share of the roofs over 500 m².",
+}
 
 
 @dataclass(frozen=True)
-class Look:
-    per_pixel: bool
+class Display:
+    """What the panes judge, and how they are coloured."""
+
+    unit: str
     opacity: float
     palette: dict[str, str]
+
+    @property
+    def per_pixel(self) -> bool:
+        """Whether area is coloured, and not whole shapes."""
+        return self.unit == _PER_PIXEL
 
 
 @dataclass
 class OnScreen:
     """What the panes show now. A download reads it when it is clicked."""
 
-    look: Look = field(init=False)
+    display: Display = field(init=False)
     panes: tuple[Pane, Pane] = field(init=False)
 
 
-def show() -> None:
-    _show_scene(session.required_scene())
+def show(workspace: Workspace) -> None:
+    """The page, for the chosen scene."""
+    _show_scene(workspace, session.required_scene(workspace))
 
 
 @st.fragment
 @session.showing_errors()
-def _show_scene(record: SceneRecord) -> None:
-    opened = workspace()
-    scene, labels = opened.scenes.open(record), opened.scenes.log(record.id).labels()
+def _show_scene(workspace: Workspace, record: SceneRecord) -> None:
+    scene, labels = workspace.scenes.open(record), workspace.scenes.log(record.id).labels()
     with st.container(horizontal=True, vertical_alignment="center"):
         toolbar = st.container(horizontal=True, vertical_alignment="center", width="content")
-        scene_facts.show_reading_settings(record)
+        scene_facts.show_reading_settings(workspace, record)
         st.space("stretch")
         if st.button("Correct this scene", type="primary", icon=":material/arrow_forward:"):
             session.go_to("correct")
     rows = [each.container(horizontal=True, wrap=False, gap="medium") for each in st.columns(2)]
-    versions = tuple(map(_pick_model, rows, _SIDES))
-    ensure_predictions(record, list(versions), live=True)
-    rivals = Rivals(scene, labels, *(opened.predictions.so_far(record, each) for each in versions))
+    versions = tuple(
+        _pick_model(workspace, record, row, side) for row, side in zip(rows, _SIDES, strict=True)
+    )
+    ensure_predictions(workspace, record, list(versions), live=True)
+    predictions = [workspace.predictions.so_far(record, each) for each in versions]
+    pair = PanePair(scene, labels, *predictions)
     on_screen = OnScreen()
-    _show_panes(record, versions, rivals, on_screen, toolbar, rows)
+    _show_panes(workspace, record, versions, pair, on_screen, toolbar, rows)
     for side, column in enumerate(st.columns(2)):
         with column:
-            _show_downloads(record, versions[side], on_screen, side)
-    _show_footnote(record, scene, labels, versions)
-    offer_shift(record)
-    rivals.score_pixels_ahead()
+            _show_downloads(workspace, record, versions[side], on_screen, side)
+    _show_footnote(workspace, record, scene, labels, versions)
+    hand_over(offer_shift, workspace, record)
+    pair.score_pixels_ahead()
 
 
 @st.fragment
 @session.showing_errors()
 def _show_panes(
+    workspace: Workspace,
     record: SceneRecord,
     versions: tuple[Version, ...],
-    rivals: Rivals,
+    pair: PanePair,
     on_screen: OnScreen,
     toolbar: DeltaGenerator,
     rows: list[DeltaGenerator],
 ) -> None:
     """All that a threshold or a layer changes, and no more: each element adds to the wait."""
     with toolbar:
-        look = _pick_look()
-    panes, labels = rivals.panes(*map(_pick_threshold, rows, _SIDES, versions)), rivals.labels
-    on_screen.look, on_screen.panes = look, panes
+        display = _pick_display()
+    thresholds = map(_pick_threshold, rows, _SIDES, versions)
+    panes, labels = pair.panes(*thresholds), pair.labels
+    on_screen.display, on_screen.panes = display, panes
     clicked = show_viewer(
+        workspace,
         "compare",
         record,
         panes=[pane.for_browser() for pane in panes],
         truth=publish_shapes(f"{record.id}-{labels.revision}", labels.outlines),
         complete=rings_of(np.array([labels.complete]))[0],
-        perPixel=look.per_pixel,
-        opacity=look.opacity,
-        palette=look.palette,
+        perPixel=display.per_pixel,
+        opacity=display.opacity,
+        palette=display.palette,
     )
     if clicked:
         source = versions[clicked["pane"]]
         session.go_to("correct", **{"way": "Editor", "look-at": clicked, "suggesting": source.id})
     scored = not labels.complete.is_empty
     drawn = [overlay.TP, overlay.FP, overlay.FN] * scored
-    drawn += [overlay.PLAIN, overlay.DISPUTED] * (not labels.complete.covers(rivals.scene.frame))
-    show_legend({overlay.NAMES[verdict]: look.palette[verdict] for verdict in drawn})
+    drawn += [overlay.PLAIN, overlay.DISPUTED] * (not labels.complete.covers(pair.scene.frame))
+    show_legend({overlay.NAMES[verdict]: display.palette[verdict] for verdict in drawn})
     for column, pane in zip(st.columns(2), panes, strict=True):
         with column:
-            _show_figures(pane, scored, look.per_pixel)
+            _show_figures(pane, scored, display.unit)
 
 
-def _pick_look() -> Look:
+def _pick_display() -> Display:
     keep: dict[str, Any] = {"persist_state": "session"}
     unit = st.segmented_control(
         "Judge",
-        ["Per building", "Per pixel"],
-        default="Per building",
+        [_PER_BUILDING, _PER_PIXEL, _OUTLINES],
+        default=_PER_BUILDING,
         required=True,
         label_visibility="collapsed",
         key="unit",
@@ -125,12 +154,14 @@ def _pick_look() -> Look:
     with st.popover("Display", icon=":material/palette:"):
         opacity = st.slider("Opacity", 0.0, 1.0, 0.45, 0.05, key="opacity", **keep)
         safe = st.toggle("Colour-blind-safe palette", key="safe-palette", **keep)
-    return Look(unit == "Per pixel", opacity, overlay.SAFE_PALETTE if safe else overlay.PALETTE)
+    return Display(unit, opacity, overlay.SAFE_PALETTE if safe else overlay.PALETTE)
 
 
-def _pick_model(row: DeltaGenerator, side: str) -> Version:
+def _pick_model(
+    workspace: Workspace, record: SceneRecord, row: DeltaGenerator, side: str
+) -> Version:
     with row:
-        return session.pick_version(f"{side.title()} model", side, _SIDES[side])
+        return session.pick_version(workspace, f"{side.title()} model", side, _SIDES[side], record)
 
 
 def _pick_threshold(row: DeltaGenerator, side: str, version: Version) -> float:
@@ -138,26 +169,38 @@ def _pick_threshold(row: DeltaGenerator, side: str, version: Version) -> float:
     return row.slider("Threshold", 0.05, 0.95, default, 0.01, key=key, persist_state="session")
 
 
-def _show_figures(pane: Pane, scored: bool, per_pixel: bool) -> None:
-    figures, seconds = {}, pane.prediction.seconds
-    if scored and seconds is not None:
-        comparison = pane.comparison
-        tally = comparison.pixels if per_pixel else comparison.buildings
-        iou = tally.iou if per_pixel else comparison.matched_iou
-        scores = {"Precision": tally.precision, "Recall": tally.recall, "F1": tally.f1, "IoU": iou}
-        figures = {name: f"{score:.2f}" for name, score in scores.items()}
+def _show_figures(pane: Pane, scored: bool, unit: str) -> None:
+    seconds = pane.prediction.seconds
+    figures = {} if seconds is None else _scores(pane, scored, unit)
     figures["Buildings"] = f"{pane.shown.sum():,}"
     if disputed := (pane.verdicts.found == overlay.DISPUTED).sum():
         figures["Disputed"] = f"{disputed:,}"
     figures["Time"] = "…" if seconds is None else f"{seconds:.{1 if seconds < 100 else 0}f} s"
     with st.container(horizontal=True, gap="medium"):
         for name, figure in figures.items():
-            st.metric(name, figure, width="content")
+            st.metric(name, figure, help=_MEANINGS.get(name), width="content")
 
 
-def _show_downloads(record: SceneRecord, version: Version, on_screen: OnScreen, side: int) -> None:
-    display = workspace().scenes.display(record)
-    scene = display.scene
+def _scores(pane: Pane, scored: bool, unit: str) -> dict[str, str]:
+    """The figures that apply, by name. With no truth, only overlaps can be counted."""
+    if unit == _OUTLINES:
+        figures = pane.outline_figures()
+        keys = _OUTLINE_FIGURES if scored else ["overlapping"]
+        return {_OUTLINE_FIGURES[k]: f"{figures[k]:.2f}" for k in keys if figures[k] is not None}
+    if not scored:
+        return {}
+    comparison = pane.comparison
+    tally = comparison.pixels if unit == _PER_PIXEL else comparison.buildings
+    iou = tally.iou if unit == _PER_PIXEL else comparison.matched_iou
+    scores = {"Precision": tally.precision, "Recall": tally.recall, "F1": tally.f1, "IoU": iou}
+    return {name: f"{score:.2f}" for name, score in scores.items()}
+
+
+def _show_downloads(
+    workspace: Workspace, record: SceneRecord, version: Version, on_screen: OnScreen, side: int
+) -> None:
+    imagery = workspace.scenes.display(record)
+    scene = imagery.scene
 
     def buildings() -> bytes:
         pane = on_screen.panes[side]
@@ -171,18 +214,18 @@ def _show_downloads(record: SceneRecord, version: Version, on_screen: OnScreen, 
         return layer_bytes(layer, "gpkg")
 
     def picture() -> bytes:
-        pane, look = on_screen.panes[side], on_screen.look
+        pane, display = on_screen.panes[side], on_screen.display
         scale = min(_LARGEST_PNG / max(scene.width, scene.height), 1)
         size = max(round(scene.width * scale), 1), max(round(scene.height * scale), 1)
-        pixels = display.read(scene.frame.bounds, *size)
+        pixels = imagery.read(scene.frame.bounds, *size)
         painted = overlay.paint_overlay(
             pixels,
             scale,
             pane.comparison,
             pane.verdicts,
-            look.palette,
-            look.opacity,
-            look.per_pixel,
+            display.palette,
+            display.opacity,
+            display.per_pixel,
         )
         return encode_png(painted, record.credit)
 
@@ -206,7 +249,11 @@ def _show_downloads(record: SceneRecord, version: Version, on_screen: OnScreen, 
 
 
 def _show_footnote(
-    record: SceneRecord, scene: Scene, labels: Labels, versions: tuple[Version, ...]
+    workspace: Workspace,
+    record: SceneRecord,
+    scene: Scene,
+    labels: Labels,
+    versions: tuple[Version, ...],
 ) -> None:
     if labels.complete.is_empty:
         note = (
@@ -225,4 +272,4 @@ def _show_footnote(
                 name = session.plain(version.name)
                 note += f" {name} learnt from this scene, so its held-out check is the fair figure."
     hint = "Click a red, yellow or pink shape to open it in the editor."
-    st.caption(f"{note} {hint}  \n{scene_facts.describe(record)}")
+    st.caption(f"{note} {hint}  \n{scene_facts.describe(workspace, record)}")
