@@ -1,9 +1,9 @@
 """What each part of the general recipe is worth, on whole places held out of training.
 
-    python -m benchmarks.levers CORPUS FOLDER TRIAL --steps 1200
+    python -m benchmarks.levers CORPUS FOLDER TRIAL --steps 800
 
 A trial trains a fresh `tqr` network with one thing changed, keeps it in FOLDER, and scores it on
-the held-out places: as they are, dark and hazy, and magnified. The taught trials need `large` first.
+the held-out places: as they are, dark and hazy, and magnified. `taught` needs `large` first.
 """
 
 import json
@@ -44,11 +44,10 @@ class Trial:
 TRIALS = {
     "recipe": Trial(),
     "mild": Trial(replace(GENERAL, harsh_share=0, repaint_share=0, zoom_share=0, mosaic_share=0)),
+    "without-twins": Trial(replace(GENERAL, twin_share=0)),
+    "merged-roofs-teach": Trial(replace(GENERAL, least_solidity=0)),
     "large": Trial(config=replace(SMALL, context=False, foundation="dinov2-base")),
     "taught": Trial(taught=True),
-    "taught-without-twins": Trial(replace(GENERAL, twin_share=0), taught=True),
-    "taught-merged-roofs": Trial(replace(GENERAL, least_solidity=0), taught=True),
-    "taught-without-context": Trial(config=replace(SMALL, context=False), taught=True),
 }
 
 

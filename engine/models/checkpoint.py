@@ -2,6 +2,7 @@
 
 import json
 import pkgutil
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from rooftrace.engine.runtime.errors import RooftraceError
 from rooftrace.engine.runtime.files import write_atomically
 
 
-def network_class(config: ModelConfig) -> type[BuildingModel]:
+def network_class(config: ModelConfig) -> Callable[[ModelConfig, bool], BuildingModel]:
     """The class that the architecture's spec names."""
     return pkgutil.resolve_name(f"{__package__}.{SPECS[config.architecture].network}")
 

@@ -45,7 +45,7 @@ def paste(crop: Crop, donor: Crop, rng: np.random.Generator) -> Crop:
     for x, y in rng.uniform(0, (width, height), (width * height // 10_000, 2)):
         patch = cv2.boxPoints(((x, y), rng.uniform(15, 70, 2).tolist(), rng.uniform(0, 90)))
         cv2.fillConvexPoly(region, patch.astype(np.int32), 255)
-    ground = cv2.blur(region, (7, 7)) & ~spared & (donor.known * np.uint8(255))
+    ground = np.where((spared == 0) & (donor.known > 0), cv2.blur(region, (7, 7)), 0)
     weights = np.maximum(ground, taken).astype(np.float32) / 255
     return Crop(
         cv2.blendLinear(donor.pixels, crop.pixels, weights, 1 - weights),
