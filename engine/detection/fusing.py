@@ -1,6 +1,7 @@
 """The fast form of a trunk, made from its one definition when a model is loaded."""
 
 import copy
+import platform
 from itertools import pairwise
 from typing import Any
 
@@ -42,9 +43,15 @@ def fused(original: nn.Module) -> nn.Module:
         elif isinstance(part, Encoder):
             _read_pixels_directly(part, dtype)
     trunk.to(dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    if device.type == "cpu" and torch.backends.mkldnn.is_available():
+    if device.type == "cpu" and has_fused_convolutions():
         _use_cpu_kernels(trunk, chains)
     return trunk
+
+
+def has_fused_convolutions() -> bool:
+    """Whether to use `_OneDnnConv`. ARM builds have oneDNN, but not all of these kernels."""
+    on_x86 = platform.machine().lower() in ("x86_64", "amd64")
+    return on_x86 and torch.backends.mkldnn.is_available()
 
 
 def _read_pixels_directly(encoder: Encoder, dtype: torch.dtype) -> None:

@@ -1,6 +1,8 @@
 """Which processor runs the networks, and at what precision."""
 
+import logging
 from contextlib import AbstractContextManager
+from functools import cache
 
 import torch
 
@@ -8,17 +10,49 @@ from rooftrace.engine.runtime.errors import RooftraceError
 
 
 def available_devices() -> list[str]:
-    """Device names, fastest first."""
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    return gpus + ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+    """The names of the devices that work, fastest first."""
+    return [name for name in _listed_devices() if not device_fault(name)]
+
+
+def _listed_devices() -> list[str]:
+    names = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    if torch.backends.mps.is_available():
+        names.append("mps")
+    return [*names, "cpu"]
+
+
+@cache
+def device_fault(name: str) -> str | None:
+    """Why PyTorch cannot compute on a listed device, such as a GPU too old or new for its build."""
+    try:
+        torch.ones(2, device=name).exp().sum().item()
+    except (RuntimeError, AssertionError) as error:
+        return str(error).partition("\n")[0]
+    return None
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    devices = available_devices()
-    wanted = {"auto": devices[0], "cuda": "cuda:0"}.get(name, name)
-    if wanted not in devices:
-        raise RooftraceError(f"There is no device '{name}' here. Use auto, {', '.join(devices)}.")
+    """`auto` is the fastest device that works. It says why it passes over one that does not."""
+    listed = _listed_devices()
+    if name == "auto":
+        return torch.device(next(each for each in listed if _works_or_says_why(each)))
+    wanted = "cuda:0" if name == "cuda" else name
+    if wanted not in listed:
+        raise RooftraceError(f"There is no device '{name}' here. Use auto, {', '.join(listed)}.")
+    if fault := device_fault(wanted):
+        raise RooftraceError(f"{_unusable(wanted, fault)} Or use cpu.")
     return torch.device(wanted)
+
+
+@cache
+def _works_or_says_why(name: str) -> bool:
+    if fault := device_fault(name):
+        logging.getLogger(__name__).warning("%s Going on without it.", _unusable(name, fault))
+    return not fault
+
+
+def _unusable(name: str, fault: str) -> str:
+    return f"This PyTorch cannot run on {name} ({fault}). Install a build made for that GPU."
 
 
 def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
@@ -33,11 +67,17 @@ def low_precision(device: torch.device) -> torch.dtype | None:
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if native else torch.float16
-    if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
+    if device.type == "cpu" and cpu_has_bfloat16():
         return torch.bfloat16
     return None
 
 
+def cpu_has_bfloat16() -> bool:
+    """Whether the processor has AVX-512 BF16. PyTorch tells this only through a private call."""
+    return torch.cpu._is_avx512_bf16_supported()
+
+
 def mixed_precision(device: torch.device) -> AbstractContextManager:
+    """A block in which layers compute in `low_precision`, if the device has one."""
     dtype = low_precision(device)
     return torch.autocast(device.type, dtype=dtype, enabled=dtype is not None)

@@ -158,14 +158,14 @@ def _fit_threshold(
     model: BuildingModel, training: list[Sample], validation: list[Sample]
 ) -> History:
     """Set the model's default threshold. Returns its figures, if there is validation ground."""
-    ground = validation or _ground_to_refit_on(training)
+    ground = validation or ground_to_refit_on(training)
     matched = by_place(detect_samples(Detector(model), ground))
     if sum(map(_judged_buildings, ground)) >= _LEAST_BUILDINGS_TO_REFIT:
         model.config = replace(model.config, threshold=best_threshold(matched))
     return {"validation": figures(matched, model.config.threshold)} if validation else {}
 
 
-def _ground_to_refit_on(samples: list[Sample]) -> list[Sample]:
+def ground_to_refit_on(samples: list[Sample]) -> list[Sample]:
     """Fully labelled training ground, as much as takes a few seconds to look through."""
     judged = [sample for sample in samples if sample.complete.area > 0]
     judged = [judged[index] for index in np.random.default_rng(0).permutation(len(judged))]

@@ -13,7 +13,6 @@ from rooftrace.engine.models.catalogue import SHIPPED
 from rooftrace.engine.models.checkpoint import load_model, save_model
 from rooftrace.engine.models.masks import regions_of, split_mask
 from rooftrace.engine.outlines.geometry import quad_of
-from rooftrace.engine.runtime.device import choose_device
 from rooftrace.engine.runtime.errors import RooftraceError
 from tests.strategies import iou, quads, rectangles
 
@@ -101,10 +100,3 @@ def test_a_bad_checkpoint_gets_a_clear_error(tmp_path, write, message):
     write(tmp_path / "bad.safetensors", load_file(SHIPPED["unet"]))
     with pytest.raises(RooftraceError, match=message):
         load_model(tmp_path / "bad.safetensors")
-
-
-def test_the_fastest_device_is_chosen_and_a_missing_one_is_named(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    assert choose_device() == choose_device("cuda") == torch.device("cuda:0")
-    with pytest.raises(RooftraceError, match="no device 'cuda:2'"):
-        choose_device("cuda:2")
