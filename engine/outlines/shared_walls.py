@@ -43,7 +43,8 @@ def share_walls(found: Buildings, frame: shapely.Polygon) -> np.ndarray:
     outlines = found.outlines.copy()
     for batch in _independent_batches(outlines):
         best_first = batch[np.argsort(-found.scores[batch], kind="stable")]
-        outlines[best_first] = _share(found[best_first], frame)
+        aligned = _aligned(outlines[best_first], found.scores[best_first] ** 2, frame)
+        outlines[best_first] = _without_overlaps(aligned)
     return outlines
 
 
@@ -55,11 +56,8 @@ def fit_against(
     It is cut to `frame`, the imagery's edge, and may come back empty.
     """
     parts = shapely.get_parts(neighbours[shapely.dwithin(neighbours, outline, _FACING_REACH)])
-    outlines = np.array([outline, *parts])
-    # Nothing follows an outline that has no weight.
-    weights = np.append(0.0, np.ones(len(parts)))
-    aligned = _aligned(outlines, weights, movable=weights == 0)[0]
-    rest = (aligned & frame) - shapely.union_all(parts)
+    trust = np.append(1, np.full(len(parts), np.inf))
+    rest = _aligned(np.append(outline, parts), trust, frame)[0] - shapely.union_all(parts)
     # Opening it removes the slivers that are left between neighbours.
     body = rest.buffer(-_WELD, join_style="mitre").buffer(_WELD, join_style="mitre")
     return largest_parts(np.array([body.simplify(_WELD / 2)]))[0]
@@ -82,25 +80,23 @@ def _neighbours(outlines: np.ndarray, reach: float) -> np.ndarray:
     return pairs[:, shapely.dwithin(*outlines[pairs], reach)]
 
 
-def _share(found: Buildings, frame: shapely.Polygon) -> np.ndarray:
-    """`share_walls` for one batch, sorted best first."""
-    outlines = _aligned(found.outlines, found.scores**2, movable=np.ones(len(found), bool))
-    beyond = ~shapely.covers(frame, outlines)
-    outlines[beyond] = largest_parts(polygonal(outlines[beyond] & frame))
-    return _without_overlaps(outlines)
+def _aligned(outlines: np.ndarray, trust: np.ndarray, frame: shapely.Polygon) -> np.ndarray:
+    """The first two steps, and the cut to `frame`.
+
+    Small outlines follow large ones, and those with more `trust`. Infinite trust never moves.
+    """
+    pairs = _neighbours(outlines, _FACING_REACH)
+    # What lies beyond the frame is one more neighbour, so that a cut roof ends right at the edge.
+    beyond = frame.buffer(10, join_style="mitre") - frame
+    rings, trust = Rings.of(np.append(outlines, beyond)), np.append(trust, np.inf)
+    rings = _align_walls(_turn_parallel(rings, pairs, trust), trust)
+    aligned = polygonal(rings.polygons(len(trust))[:-1])
+    cut = ~shapely.covers(frame, aligned)
+    aligned[cut] = polygonal(aligned[cut] & frame)
+    return shapely.simplify(largest_parts(aligned), _WELD)
 
 
-def _aligned(outlines: np.ndarray, trust: np.ndarray, movable: np.ndarray) -> np.ndarray:
-    """The first two steps. Small outlines follow large ones, and those with more `trust`."""
-    rings = Rings.of(outlines)
-    rings = _turn_parallel(rings, _neighbours(outlines, _FACING_REACH), trust, movable)
-    rings = _align_walls(rings, trust, movable)
-    return shapely.simplify(largest_parts(polygonal(rings.polygons(len(outlines)))), _WELD / 2)
-
-
-def _turn_parallel(
-    rings: Rings, pairs: np.ndarray, trust: np.ndarray, movable: np.ndarray
-) -> Rings:
+def _turn_parallel(rings: Rings, pairs: np.ndarray, trust: np.ndarray) -> Rings:
     """Each polygon turned about its centre to a neighbour's direction, if that is close."""
     outer = np.flatnonzero(np.diff(rings.owners, prepend=-1))
     owner = rings.owners[rings.ring_of_point]
@@ -108,7 +104,7 @@ def _turn_parallel(
     angles = np.angle(rings.sides[rings.largest(lengths)[outer]])
     spokes = rings.points - rings.centres[outer][owner]
     radii = np.abs(spokes[rings.largest(np.abs(spokes))[outer]])
-    limits = np.minimum(_TURN_REACH / radii, _MOST_TURN) * movable
+    limits = np.minimum(_TURN_REACH / radii, _MOST_TURN) * np.isfinite(trust)
 
     def turn(start: np.ndarray, end: np.ndarray) -> np.ndarray:
         return (end - start + np.pi / 4) % (np.pi / 2) - np.pi / 4
@@ -123,20 +119,20 @@ def _turn_parallel(
     return rings.at(rings.points + spokes * (np.exp(1j * turn(angles, angles[leaders])) - 1)[owner])
 
 
-def _align_walls(rings: Rings, trust: np.ndarray, movable: np.ndarray) -> Rings:
+def _align_walls(rings: Rings, trust: np.ndarray) -> Rings:
     """Each wall moved onto the line of a neighbour's wall, if that is close."""
     starts, ends = rings.points, rings.points[rings.following]
     directions = unit(rings.sides)
     start_of, end_of, direction_of = starts.tolist(), ends.tolist(), directions.tolist()
     owner = rings.owners[rings.ring_of_point]
-    reach_of = (_FACING_REACH * movable[owner]).tolist()
+    reach_of = (_FACING_REACH * np.isfinite(trust)[owner]).tolist()
 
     def may_follow(member: int, leader: int) -> bool:
         origin, direction = start_of[leader], direction_of[leader]
         start, end = (start_of[member] - origin) / direction, (end_of[member] - origin) / direction
         return max(abs(start.imag), abs(end.imag)) <= reach_of[member]
 
-    weights = np.abs(rings.sides) * trust[owner]
+    weights = np.abs(rings.sides).clip(min=1e-9) * trust[owner]
     leaders = _choose_leaders(_matching_walls(rings), weights, may_follow)
     return corners_between(rings.at(starts[leaders]), directions[leaders], starts, _CORNER_REACH)
 
