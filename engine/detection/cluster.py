@@ -1,4 +1,4 @@
-"""Looking through a scene's windows on a Dask cluster."""
+"""Detecting in a scene's windows on a Dask cluster."""
 
 import tempfile
 import threading
@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from rooftrace.engine.detection.detector import Detector
-from rooftrace.engine.detection.sliding_window import Looks, SlidingWindow
+from rooftrace.engine.detection.sliding_window import SlidingWindow, WindowResults
 from rooftrace.engine.detection.windows import WindowGrid
 from rooftrace.engine.imagery.raster import Bands
 from rooftrace.engine.imagery.scene import Scene, open_scene
@@ -52,9 +52,9 @@ class _SceneOnWorker:
     fingerprint: str
 
 
-def look_on_cluster(
-    client: Any, sweep: SlidingWindow, scene: Scene, weights: Path, device: str
-) -> Looks:
+def detect_on_cluster(
+    client: Any, detection: SlidingWindow, scene: Scene, weights: Path, device: str
+) -> WindowResults:
     """For `SlidingWindow.run`. Workers get the weights from here and open the scene by its path."""
     from distributed import KilledWorker, as_completed
 
@@ -67,12 +67,12 @@ def look_on_cluster(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         content = client.submit(bytes, weights.read_bytes())
-    remaining, running = sweep.remaining(), as_completed()
+    remaining, running = detection.remaining(), as_completed()
 
     def submit(count: int) -> None:
         for index in islice(remaining, count):
-            task = (content, device, type(sweep.detector), source, sweep.side, index)
-            running.add(client.submit(_look, *task, pure=False))
+            task = (content, device, type(detection.detector), source, detection.side, index)
+            running.add(client.submit(_detect_window, *task, pure=False))
 
     submit(_WINDOWS_IN_FLIGHT)
     for task in running:
@@ -84,22 +84,25 @@ def look_on_cluster(
         yield index, Buildings.from_bytes(found)
 
 
-def _look(
-    weights: bytes, device: str, kind: Any, source: _SceneOnWorker, side: int, index: int
+look_on_cluster = detect_on_cluster
+
+
+def _detect_window(
+    weights: bytes, device: str, detector_class: Any, source: _SceneOnWorker, side: int, index: int
 ) -> tuple[int, bytes]:
     with _reading:
-        detector = _detector(weights, device, kind)
+        detector = _detector(weights, device, detector_class)
         grid = _grid(source, detector.model, side)
         pixels = grid.read_window(grid.windows[index])
     return index, detector.predict(pixels[None])[0].to_bytes()
 
 
 @lru_cache(2)
-def _detector(weights: bytes, device: str, kind: Any) -> Detector:
+def _detector(weights: bytes, device: str, detector_class: Any) -> Detector:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model.safetensors"
         path.write_bytes(weights)
-        return kind(load_model(path, choose_device(device)))
+        return detector_class(load_model(path, choose_device(device)))
 
 
 @lru_cache(2)

@@ -1,4 +1,4 @@
-"""A model looking at batches of windows."""
+"""Running a model on batches of windows."""
 
 from typing import Any
 
@@ -16,6 +16,8 @@ _CUDA_BATCH = 8
 
 
 class Detector:
+    """A model with its trunk in the fast form for inference."""
+
     def __init__(self, model: BuildingModel) -> None:
         self.model, self.trunk = model.eval(), fused(model.trunk_for_detection())
         self.batch_size = _CUDA_BATCH if model.device.type == "cuda" else 1
@@ -31,6 +33,7 @@ class Detector:
         return results
 
     def find(self, pixels: np.ndarray) -> list[Buildings]:
+        """The model's own result for each of (B, H, W, 3) uint8 windows, in their pixels."""
         return [self.model.decode(dense) for dense in self.run_trunk(pixels)]
 
     @torch.inference_mode()

@@ -14,14 +14,14 @@ _PEAK_SHARPNESS = 6
 
 def estimate_gsd(detector: Detector, picture: Pixels) -> float:
     """Metres per pixel: the scale at which the model is surest of the roofs that it sees."""
-    merits = np.array([_merit(detector, picture, gsd) for gsd in CANDIDATES])
-    if not merits.any():
+    confidences = np.array([_confidence(detector, picture, gsd) for gsd in CANDIDATES])
+    if not confidences.any():
         return detector.model.config.gsd
-    weights = (merits / merits.max()) ** _PEAK_SHARPNESS
+    weights = (confidences / confidences.max()) ** _PEAK_SHARPNESS
     return round(float(np.exp(np.average(np.log(CANDIDATES), weights=weights))), 2)
 
 
-def _merit(detector: Detector, picture: Pixels, gsd: float) -> float:
+def _confidence(detector: Detector, picture: Pixels, gsd: float) -> float:
     step = detector.model.config.gsd / gsd
     size = np.array([picture.width, picture.height])
     view = np.minimum(np.ceil(size / step / GRID) * GRID, _VIEW).astype(int)

@@ -1,4 +1,4 @@
-"""One pass of a model over whole imagery: resample, look through windows, stitch."""
+"""One pass of a model over whole imagery: resample, detect window by window, stitch."""
 
 import threading
 import time
@@ -19,11 +19,15 @@ from rooftrace.engine.outlines.buildings import Buildings
 _LEAST_WINDOWS_TO_JOURNAL = 8
 
 #: Windows' indices with what was found in each, in the window's own pixels.
-Looks = Iterable[tuple[int, Buildings]]
+WindowResults = Iterable[tuple[int, Buildings]]
 
 
 class SlidingWindow:
-    """Other threads may set `focus`, and call `buildings`, while it runs."""
+    """One detection. Other threads may set `focus`, and call `buildings`, while it runs.
+
+    `journal` is a file that lets it resume, `side` the largest window in the model's pixels, and
+    `least` the lowest score to keep.
+    """
 
     def __init__(
         self,
@@ -42,22 +46,28 @@ class SlidingWindow:
         self._found = self._journal.finished() if self._journal else {}
         #: The part of the imagery to do first.
         self.focus: Bounds | None = None
-        self._spans: list[float] = []
+        self._durations: list[float] = []
 
     @property
     def share(self) -> float:
+        """How much of it is done, from 0 to 1."""
         return len(self._found) / len(self.grid.windows)
 
     @property
     def seconds(self) -> float:
-        """What the model has taken so far, without its waits for other sweeps."""
-        return sum(self._spans)
+        """What the model has taken so far, without its waits for other detections."""
+        return sum(self._durations)
 
     def run(
-        self, on_progress: Callable[[float], None] = lambda share: None, looks: Looks | None = None
+        self,
+        on_progress: Callable[[float], None] = lambda share: None,
+        results: WindowResults | None = None,
     ) -> Buildings:
-        """Every candidate that scores `least` or more. To stop, raise from `on_progress`."""
-        for index, found in looks or self._look_here():
+        """Every candidate that scores `least` or more. To stop, raise from `on_progress`.
+
+        With `results`, such as a cluster's, the model does not run here.
+        """
+        for index, found in results or self._detect_here():
             self._found[index] = found.to_bytes()
             if self._journal:
                 self._journal.record(index, self._found[index])
@@ -77,9 +87,8 @@ class SlidingWindow:
 
     def remaining(self) -> Iterator[int]:
         """Unfinished windows, each once: those in `focus` first, then row by row."""
-        views = np.array([window.bounds for window in self.grid.windows]) * np.tile(
-            self.grid.scale, 2
-        )
+        bounds = np.array([window.bounds for window in self.grid.windows])
+        views = bounds * np.tile(self.grid.scale, 2)
         waiting = np.ones(len(views), dtype=bool)
         waiting[list(self._found)] = False
         while waiting.any():
@@ -91,22 +100,22 @@ class SlidingWindow:
             waiting[index] = False
             yield index
 
-    def _look_here(self) -> Looks:
+    def _detect_here(self) -> WindowResults:
         remaining, reading = self.remaining(), threading.Lock()
-        lanes = InferenceThreads(
+        threads = InferenceThreads(
             self.detector.model.device, len(self.grid.windows) - len(self._found)
         )
 
-        def look_at_next() -> list[tuple[int, Buildings]]:
+        def detect_next() -> list[tuple[int, Buildings]]:
             with reading:
                 indices = list(islice(remaining, self.detector.batch_size))
                 pixels = [self.grid.read_window(self.grid.windows[index]) for index in indices]
             if not indices:
                 return []
-            with lanes.turn:
+            with threads.turn:
                 started = time.perf_counter()
                 found = self.detector.predict(np.stack(pixels))
-                self._spans.append((time.perf_counter() - started) / lanes.width)
+                self._durations.append((time.perf_counter() - started) / threads.width)
             return list(zip(indices, found, strict=True))
 
-        return lanes.repeat(look_at_next)
+        return threads.repeat(detect_next)

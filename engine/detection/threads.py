@@ -1,6 +1,6 @@
 """Two batches of windows in flight, so that reading and decoding run beside a network.
 
-On a CPU each lane has half the cores, which also keeps them busier than one network can.
+On a CPU each thread has half the cores, which also keeps them busier than one network can.
 """
 
 import threading
@@ -13,12 +13,14 @@ import torch
 
 Result = TypeVar("Result")
 
-# Shared by all sweeps, so that however busy a server is, at most three networks run at once.
+# Shared by all detections, so that however busy a server is, at most three networks run at once.
 _HALF_THE_CORES, _THE_WHOLE_DEVICE = threading.Semaphore(2), threading.Lock()
 _starting = threading.Lock()
 
 
 class InferenceThreads:
+    """The two threads of one detection that has `windows` left to do."""
+
     def __init__(self, device: torch.device, windows: int) -> None:
         with _starting:
             self._cores = torch.get_num_threads()
@@ -30,10 +32,10 @@ class InferenceThreads:
         )
 
     def repeat(self, work: Callable[[], list[Result]]) -> Iterator[Result]:
-        """The results of `work`, called again and again in both lanes until it has none."""
+        """The results of `work`, called again and again in both threads until it has none."""
         pool = ThreadPoolExecutor(2, initializer=self._take_cores)
         try:
-            # One call waits in line, so that no lane idles while the caller stores a result.
+            # One call waits in line, so that no thread idles while the caller stores a result.
             running = {pool.submit(work) for _ in range(3)}
             while running:
                 ended, running = wait(running, return_when=FIRST_COMPLETED)

@@ -25,6 +25,8 @@ class Window:
 
 
 class WindowGrid:
+    """The windows, at most `side` pixels wide, over imagery resampled to `gsd` metres per pixel."""
+
     def __init__(
         self, imagery: Imagery, gsd: float, side: int, stride: int = GRID, overlap: int = OVERLAP
     ) -> None:
@@ -44,10 +46,12 @@ class WindowGrid:
 
     @classmethod
     def for_model(cls, imagery: Imagery, model: "BuildingModel", side: int) -> "WindowGrid":
+        """At the model's resolution, stride and overlap."""
         gsd = model.config.gsd_for(max(imagery.pixel_size))
         return cls(imagery, gsd, side, model.stride, model.overlap)
 
     def read_window(self, window: Window) -> np.ndarray:
+        """(H, W, 3) uint8. Striped imagery is read a whole row of windows at a time."""
         if not self._by_bands:
             return self.read(window.bounds)
         left, top, right, bottom = window.bounds
@@ -66,6 +70,7 @@ class WindowGrid:
 
 
 def resampled(length: int, factor: float) -> int:
+    """A length in pixels after resampling by `factor`."""
     # A change of a few per cent would only blur the pixels.
     return length if abs(factor - 1) < 0.03 else max(round(length * factor), 1)
 

@@ -16,6 +16,8 @@ _INTERVAL_PERCENTILES = (10, 90)
 
 @dataclass(frozen=True)
 class Check:
+    """The verdict, with a `reason` to show and the number of held-out `buildings` behind it."""
+
     outcome: Literal["better", "not better", "unjudged"]
     reason: str
     buildings: int

@@ -28,18 +28,22 @@ class Tally:
 
     @property
     def precision(self) -> float:
+        """The true share of what was found."""
         return self.tp / (self.tp + self.fp or 1)
 
     @property
     def recall(self) -> float:
+        """The found share of what is true."""
         return self.tp / (self.tp + self.fn or 1)
 
     @property
     def f1(self) -> float:
+        """The harmonic mean of precision and recall."""
         return 2 * self.tp / (2 * self.tp + self.fp + self.fn or 1)
 
     @property
     def iou(self) -> float:
+        """Intersection over union."""
         return self.tp / (self.tp + self.fp + self.fn or 1)
 
 
@@ -64,6 +68,7 @@ class Comparison:
 
     @property
     def buildings(self) -> Tally:
+        """The tally of whole buildings."""
         return Tally(int(self.tp.sum()), int(self.fp.sum()), int(self.fn.sum()))
 
     @property
@@ -74,6 +79,7 @@ class Comparison:
 
     @property
     def pixels(self) -> Tally:
+        """The tally of area, in square pixels."""
         return self.measure_pixels()
 
 
@@ -151,6 +157,7 @@ def clip(outlines: np.ndarray, area: shapely.Geometry) -> np.ndarray:
 
 
 def mostly_within(outlines: np.ndarray, area: shapely.Geometry) -> np.ndarray:
+    """(N,) whether more than half of each outline lies in `area`."""
     return shapely.area(clip(outlines, area)) > 0.5 * shapely.area(outlines)
 
 

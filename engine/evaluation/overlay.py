@@ -33,6 +33,7 @@ class Verdicts:
 
     @classmethod
     def of(cls, comparison: Comparison, disputed: np.ndarray | bool = False) -> "Verdicts":
+        """`disputed` is boolean over the found shapes, and counts only for unjudged ones."""
         found = np.full(len(comparison.found), PLAIN)
         found[disputed] = DISPUTED
         found[comparison.tp], found[comparison.fp] = TP, FP

@@ -29,6 +29,7 @@ class Ranking:
 
     @classmethod
     def of(cls, sample: Sample, found: Buildings, as_boxes: bool) -> "Ranking":
+        """One picture's ranking, by the outlines themselves or by their upright boxes."""
         found = Buildings(clip(found.outlines, sample.frame), found.scores)
         found = found[shapely.area(found.outlines) > 0]
         shapes, truth = found.outlines, sample.outlines
@@ -47,6 +48,7 @@ class Ranking:
 
     @classmethod
     def join(cls, parts: list["Ranking"]) -> "Ranking":
+        """One ranking over several pictures."""
         return cls(
             np.concatenate([part.scores for part in parts]),
             np.concatenate([part.verdicts for part in parts], axis=1),
@@ -63,6 +65,7 @@ class Ranking:
         return np.take_along_axis(best, np.array(reached), axis=1)
 
     def figures(self) -> dict[str, float | None]:
+        """AP over all IoUs, at 0.5 and at 0.75, and AR. None where there is no truth."""
         if not self.truths:
             return dict.fromkeys(("ap", "ap50", "ap75", "ar"))
         by_iou = self.precisions().mean(axis=1)

@@ -21,6 +21,7 @@ def detect_samples(
     samples: list[Sample],
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Findings:
+    """Each sample with every candidate that the model finds, in the sample's pixels."""
     findings = []
     for sample in samples:
         picture = Picture(sample.pixels(), (sample.gsd, sample.gsd))
@@ -30,10 +31,12 @@ def detect_samples(
 
 
 def match_sample(sample: Sample, found: Buildings) -> Matcher:
+    """The matcher of `found` with the sample's truth."""
     return Matcher(found, sample.outlines, sample.frame, sample.gsd**2, sample.complete)
 
 
 def by_place(findings: Findings) -> dict[str, list[Matcher]]:
+    """A matcher for each sample, by its place's name."""
     places = defaultdict(list)
     for sample, found in findings:
         places[sample.place].append(match_sample(sample, found))
@@ -52,6 +55,7 @@ def figures(matched: dict[str, list[Matcher]], threshold: float) -> dict[str, An
 
 
 def pooled_figures(comparisons: list[Comparison]) -> dict[str, float]:
+    """Counts and figures over several pictures taken as one."""
     buildings = sum((comparison.buildings for comparison in comparisons), Tally())
     pixels = sum((comparison.pixels for comparison in comparisons), Tally())
     ious = sum(each.matched_iou * each.buildings.tp for each in comparisons)

@@ -34,6 +34,7 @@ class BuildingModel(nn.Module):
 
     @property
     def device(self) -> torch.device:
+        """Where the weights are."""
         return next(self.parameters()).device
 
     def losses(self, output: Any, batch: Batch) -> dict[str, Tensor]:
@@ -49,6 +50,7 @@ class BuildingModel(nn.Module):
         return list(output.float())
 
     def decode(self, dense: Any) -> Buildings:
+        """One image's buildings, in its pixels, from its part of `per_image`."""
         raise NotImplementedError
 
 
@@ -60,9 +62,11 @@ class MapModel(BuildingModel):
         raise NotImplementedError
 
     def split(self, maps: np.ndarray) -> Buildings:
+        """The buildings in the (C, H, W) `maps`."""
         raise NotImplementedError
 
     def decode(self, dense: Tensor) -> Buildings:
+        """The buildings in the maps of one image."""
         return self.split(self.maps(dense))
 
 

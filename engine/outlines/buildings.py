@@ -20,11 +20,13 @@ class Buildings:
 
     @classmethod
     def of(cls, outlines: Iterable[Any] = (), scores: Iterable[float] | None = None) -> Buildings:
+        """From any polygons. With no `scores`, each scores 1."""
         shapes = np.fromiter(outlines, dtype=object)
         return cls(shapes, np.ones(len(shapes)) if scores is None else np.fromiter(scores, float))
 
     @classmethod
     def join(cls, parts: Iterable[Buildings]) -> Buildings:
+        """All the parts, in order."""
         parts = [cls.of(), *parts]
         return cls(
             np.concatenate([part.outlines for part in parts]),
@@ -33,12 +35,14 @@ class Buildings:
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Buildings:
+        """The reverse of `to_bytes`."""
         saved = np.load(io.BytesIO(content))
         wkb, ends = saved["wkb"].tobytes(), saved["ends"].tolist()
         pieces = [wkb[start:end] for start, end in zip([0, *ends], ends, strict=False)]
         return cls(shapely.from_wkb(np.array(pieces, dtype=object)), saved["scores"])
 
     def to_bytes(self) -> bytes:
+        """An .npz file of well-known binary and scores, which loses nothing."""
         pieces, file = shapely.to_wkb(self.outlines), io.BytesIO()
         ends = np.cumsum([len(piece) for piece in pieces], dtype=np.int64)
         np.savez(file, wkb=np.frombuffer(b"".join(pieces), np.uint8), ends=ends, scores=self.scores)
@@ -51,6 +55,7 @@ class Buildings:
         return Buildings(self.outlines[selection], self.scores[selection])
 
     def above(self, threshold: float) -> Buildings:
+        """Those that score `threshold` or more."""
         return self[self.scores >= threshold]
 
     def moved(self, scale: Any = 1.0, offset: Any = 0.0) -> Buildings:

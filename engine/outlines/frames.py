@@ -32,6 +32,7 @@ def reproject(points: np.ndarray, source: str, target: str) -> np.ndarray:
 
 
 def apply(transform: Affine, points: np.ndarray) -> np.ndarray:
+    """(N, 2) x, y through an affine transform."""
     matrix = np.array(transform[:6]).reshape(2, 3)
     return points @ matrix[:, :2].T + matrix[:, 2]
 
@@ -44,13 +45,16 @@ class Georeference:
     transform: Affine
 
     def points_to_map(self, points: np.ndarray, crs: str = LONLAT) -> np.ndarray:
+        """(N, 2) scene pixels as x, y in `crs`."""
         return reproject(apply(self.transform, points), self.crs, crs)
 
     def points_to_pixels(self, points: np.ndarray, crs: str = LONLAT) -> np.ndarray:
+        """(N, 2) x, y in `crs` as scene pixels; not finite where they have no place."""
         with np.errstate(invalid="ignore"):
             return apply(~self.transform, reproject(points, crs, self.crs))
 
     def to_map(self, shapes: np.ndarray, crs: str = LONLAT) -> np.ndarray:
+        """(N,) shapes in scene pixels, in `crs`."""
         return shapely.transform(shapes, lambda points: self.points_to_map(points, crs))
 
     def pixel_size(self, x: float, y: float) -> tuple[float, float]:
@@ -59,6 +63,7 @@ class Georeference:
         return float(across[0]), float(down[0])
 
     def pixel_areas(self, points: np.ndarray) -> np.ndarray:
+        """(N,) the ground area in m² of the pixel at each of (N, 2) points."""
         (x_bearing, across), (y_bearing, down) = self._steps(points)
         return across * down * np.abs(np.sin(np.radians(x_bearing - y_bearing)))
 
@@ -89,8 +94,10 @@ class Lattice:
             )
 
     def from_pixels(self, points: np.ndarray) -> np.ndarray:
+        """(N, 2) scene pixels in units of squares; whole numbers are their corners."""
         return (self._place.points_to_map(points) if self._place else points) * self._scale
 
     def to_pixels(self, points: np.ndarray) -> np.ndarray:
+        """The reverse of `from_pixels`."""
         points = points / self._scale
         return self._place.points_to_pixels(points) if self._place else points

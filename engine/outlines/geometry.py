@@ -240,6 +240,7 @@ def from_rings(rings: Sequence[Any]) -> shapely.Geometry:
 
 
 def odd_cover(areas: list[shapely.Geometry]) -> shapely.Geometry:
+    """The area that an odd number of the `areas` cover."""
     if len(areas) < 2:
         return areas[0] if areas else shapely.Polygon()
     # By halves: one at a time would take quadratic time on a region with many holes.

@@ -40,4 +40,5 @@ def first_come(i: np.ndarray, j: np.ndarray) -> np.ndarray:
 
 
 def pair_up(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(K, 2) indices of one-to-one pairs at IoU 0.5 or more, best first, and their (K,) IoU."""
     return Links(first, second).pair_up()
