@@ -1,38 +1,42 @@
 """The table of models, and the roles by which the app asks for them."""
 
-from dataclasses import replace
-
 from rooftrace.engine.models.baselines.specs import BASELINES
 from rooftrace.engine.models.config import ModelConfig
-from rooftrace.engine.models.recipe import GENERAL
+from rooftrace.engine.models.recipe import FINE_TUNE_CACHED, GENERAL, GENERAL_SMALL
 from rooftrace.engine.models.spec import ModelSpec
 
 _FOOTPRINTS = ModelSpec(
-    ModelConfig("footprints", detail=1.2),
+    ModelConfig("footprints", detail=1.2, context=True),
     "Footprints",
     "footprints:Footprints",
     GENERAL,
     shipped=True,
 )
-_TQR = ModelSpec(ModelConfig("tqr", detail=1.2), "TQR-Net", "tqr:TqrNet", GENERAL, shipped=True)
-_UNET = ModelSpec(ModelConfig("unet", detail=1.2), "U-net", "unet:UNet", GENERAL, shipped=True)
+_FOOTPRINTS_LARGE = ModelSpec(
+    ModelConfig("footprints-large", detail=1.2, foundation="dinov2-base"),
+    "Large footprints",
+    "footprints:Footprints",
+    GENERAL,
+    fine_tuning=FINE_TUNE_CACHED,
+)
+_TQR = ModelSpec(
+    ModelConfig("tqr", detail=1.2, context=True), "TQR-Net", "tqr:TqrNet", GENERAL, shipped=True
+)
+_UNET = ModelSpec(
+    ModelConfig("unet", detail=1.2, context=True), "U-net", "unet:UNet", GENERAL, shipped=True
+)
 _TQR_FAST = ModelSpec(
-    ModelConfig("tqr-fast"),
+    ModelConfig("tqr-fast", context=True),
     "Fast TQR-Net",
     "tqr:FastTqrNet",
-    # Too small to learn its training ground by heart, so it is held back less.
-    replace(
-        GENERAL,
-        batches=((4, 256), (4, 256), (2, 384)),
-        backbone_rate=0.6,
-        weight_decay=0.05,
-        skip_share=0.0,
-        paste_share=0.2,
-    ),
+    GENERAL_SMALL,
+    teacher=_TQR.name,
     shipped=True,
 )
 
-SPECS = {spec.name: spec for spec in (_FOOTPRINTS, _TQR, _UNET, _TQR_FAST, *BASELINES)}
+SPECS = {
+    spec.name: spec for spec in (_FOOTPRINTS, _FOOTPRINTS_LARGE, _TQR, _UNET, _TQR_FAST, *BASELINES)
+}
 
 #: What detects, suggests, fits and exports unless the user names another.
 DEFAULT_MODEL = _FOOTPRINTS.name

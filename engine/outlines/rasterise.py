@@ -1,7 +1,7 @@
 """Between outlines and pixels."""
 
 from collections.abc import Iterable
-from itertools import islice
+from itertools import chain, islice, pairwise
 
 import cv2
 import numpy as np
@@ -14,20 +14,25 @@ _TOLERANCE = 0.8
 _TWO_BY_TWO = np.ones((2, 2), np.uint8)
 
 
-def _fixed_point_rings(outline: shapely.Geometry) -> list[np.ndarray]:
+def _fixed_point_rings(outlines: np.ndarray) -> list[list[np.ndarray]]:
+    """For each of (N,) outlines, its rings as OpenCV draws them."""
+    parts, outline_of_part = shapely.get_parts(outlines, return_index=True)
+    rings, part_of_ring = shapely.get_rings(parts, return_index=True)
     # OpenCV puts integer coordinates at pixel centres, half a pixel from ours.
-    return [
-        np.round((shapely.get_coordinates(ring) - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32)
-        for ring in shapely.get_rings(shapely.get_parts(outline))
-    ]
+    points = np.round((shapely.get_coordinates(rings) - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32)
+    spans = pairwise([0, *np.cumsum(shapely.get_num_coordinates(rings)).tolist()])
+    by_outline: list[list[np.ndarray]] = [[] for _ in outlines]
+    for owner, (start, end) in zip(outline_of_part[part_of_ring].tolist(), spans, strict=True):
+        by_outline[owner].append(points[start:end])
+    return by_outline
 
 
 def fill(canvas: np.ndarray, outlines: np.ndarray, value: int | tuple[int, ...]) -> None:
     """Paint the outlines' areas, holes left out, onto an 8-bit canvas."""
     # OpenCV also paints every pixel that the boundary crosses, which would fatten each shape.
-    for outline in shapely.buffer(outlines, -0.45, join_style="mitre"):
-        if not outline.is_empty:
-            cv2.fillPoly(canvas, _fixed_point_rings(outline), value, shift=_SUBPIXEL_BITS)
+    for rings in _fixed_point_rings(shapely.buffer(outlines, -0.45, join_style="mitre")):
+        if rings:
+            cv2.fillPoly(canvas, rings, value, shift=_SUBPIXEL_BITS)
 
 
 def stroke(
@@ -39,9 +44,8 @@ def stroke(
 ) -> None:
     """Paint the outlines' boundaries onto an 8-bit canvas."""
     line = cv2.LINE_AA if smooth else cv2.LINE_8
-    cv2.polylines(
-        canvas, _fixed_point_rings(outlines), True, value, thickness, line, _SUBPIXEL_BITS
-    )
+    rings = list(chain.from_iterable(_fixed_point_rings(outlines)))
+    cv2.polylines(canvas, rings, True, value, thickness, line, _SUBPIXEL_BITS)
 
 
 def rgb(colour: str) -> tuple[int, ...]:
