@@ -16,6 +16,7 @@ from rooftrace.engine.runtime.errors import RooftraceError
 
 CHECKPOINT_FORMAT = 2
 METADATA_KEY = "rooftrace"
+#: The checkpoint of each model that comes trained.
 SHIPPED = {
     name: Path(__file__).parents[1] / "weights" / f"{name}.safetensors"
     for name, spec in SPECS.items()

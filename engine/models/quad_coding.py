@@ -8,15 +8,19 @@ from rooftrace.engine.outlines.geometry import MOST_SHARED, greedy_suppression
 
 
 def bounding_boxes(quads: Tensor) -> Tensor:
+    """Each quad's upright box."""
     return torch.cat([quads.amin(dim=1), quads.amax(dim=1)], dim=1)
 
 
 def box_corners(boxes: Tensor) -> Tensor:
+    """Each box as a quad, clockwise from its top-left corner."""
     return boxes[:, [0, 1, 2, 1, 2, 3, 0, 3]].view(-1, 4, 2)
 
 
 def centre_and_size(boxes: Tensor) -> tuple[Tensor, Tensor]:
-    return (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]).clamp(min=1)
+    """Both (N, 2), as x and y. A size is at least one pixel."""
+    centre = (boxes[:, :2] + boxes[:, 2:]) / 2
+    return centre, (boxes[:, 2:] - boxes[:, :2]).clamp(min=1)
 
 
 def adjust_boxes(boxes: Tensor, deltas: Tensor) -> Tensor:
@@ -35,6 +39,7 @@ def encode_quads(quads: Tensor, boxes: Tensor) -> Tensor:
 
 
 def decode_quads(codes: Tensor, boxes: Tensor) -> Tensor:
+    """The inverse of `encode_quads`."""
     box_centre, box_size = centre_and_size(boxes)
     offsets = codes.view(-1, 5, 2) * box_size[:, None]
     return box_centre[:, None] + offsets[:, :1] + offsets[:, 1:]
@@ -47,6 +52,7 @@ def quad_axes(quads: Tensor) -> Tensor:
 
 
 def quad_areas(quads: Tensor) -> Tensor:
+    """(N,), in square pixels."""
     return _cross(quads[:, 2] - quads[:, 0], quads[:, 3] - quads[:, 1]).abs() / 2
 
 
@@ -68,6 +74,7 @@ def share_inside(quads: Tensor, others: Tensor, side: int) -> Tensor:
 
 
 def quad_iou(quads: Tensor, truth: Tensor) -> Tensor:
+    """(N,): an estimate of each quad's IoU with its convex truth."""
     area, true_area = quad_areas(quads), quad_areas(truth)
     shared = torch.minimum(share_inside(quads, truth, 12) * area, true_area)
     return shared / (area + true_area - shared).clamp(min=1e-3)

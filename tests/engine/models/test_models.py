@@ -1,5 +1,6 @@
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -72,6 +73,14 @@ def test_a_checkpoint_carries_its_configuration(detector, tmp_path):
     copy = load_model(tmp_path / "copy.safetensors")
     assert copy.config == detector.model.config
     assert all(map(torch.equal, copy.state_dict().values(), detector.model.state_dict().values()))
+
+
+# What the code that wrote each format gave for this input.
+@pytest.mark.parametrize(("version", "power"), [(1, 0.0704419), (2, 0.0908116)])
+def test_a_stored_checkpoint_of_each_format_gives_what_it_gave(version, power):
+    model = load_model(Path(__file__).parents[2] / "stored" / f"checkpoint-{version}.safetensors")
+    images = (torch.arange(3 * 64 * 64) % 251).to(torch.uint8).view(1, 3, 64, 64)
+    assert model.trunk(images).square().mean().item() == pytest.approx(power, rel=1e-4)
 
 
 def card(version=1, **config):
