@@ -1,46 +1,60 @@
-"""The five training runs behind both papers' comparisons."""
+"""The five training runs behind both papers' comparisons, and their predictions. No GDAL."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
+import torch
+
+from rooftrace.app.reports import paper_rows
+from rooftrace.engine.detection.detector import Detector
+from rooftrace.engine.evaluation.scoring import detect_samples
 from rooftrace.engine.imagery.dataset import Sample, count_buildings
+from rooftrace.engine.models.baselines.rcnn import FasterRcnn
 from rooftrace.engine.models.catalogue import read_card
+from rooftrace.engine.models.checkpoint import load_model
 from rooftrace.engine.models.config import ModelConfig
-from rooftrace.engine.models.specs import PRESETS
 from rooftrace.engine.runtime.errors import RooftraceError
+from rooftrace.engine.training.run import TrainingRun
 
 
-@dataclass(frozen=True)
-class PaperRun:
-    preset: str
-    config: ModelConfig
-    weights: Path
-
-
-def paper_runs(folder: Path, backbone: str | None, width: int | None) -> list[PaperRun]:
-    """The region models share `backbone` and `width`. U-net's width keeps its published ratio."""
-    full = PRESETS["tqr-r101"]
-    backbone, width = backbone or full.backbone, width or full.width
-    configs = {
-        name: replace(PRESETS[name], backbone=backbone, width=width)
-        for name in ("tqr-r101", "mask-rcnn-r101", "faster-rcnn-r101")
-    }
-    configs["unet-paper"] = replace(PRESETS["unet-paper"], width=max(width // 4, 2))
-    configs["pcm"] = PRESETS["pcm"]
-    return [
-        PaperRun(name, config, folder / f"{config.architecture}.safetensors")
-        for name, config in configs.items()
-    ]
-
-
-def is_trained(run: PaperRun, minutes: float, samples: list[Sample]) -> bool:
-    if not run.weights.exists():
+def is_trained(run: TrainingRun, weights: Path) -> bool:
+    """Whether `weights` is the end of this run. The end of any other run is an error."""
+    if not weights.exists():
         return False
-    card = read_card(run.weights)
-    if (
-        replace(card.config, threshold=run.config.threshold) != run.config
-        or card.history.get("budget_seconds") != minutes * 60
-        or card.history.get("buildings") != count_buildings(samples)
-    ):
-        raise RooftraceError(f"{run.weights} comes from other data or settings. Use a new folder.")
+    card = read_card(weights)
+    asked = {
+        "budget_seconds": run.minutes * 60 if run.minutes else None,
+        "budget_steps": run.steps,
+        "seed": run.seed,
+        "buildings": count_buildings(run.samples),
+    }
+    done = {"seed": 0, "budget_steps": None} | card.history
+    untuned = replace(card.config, threshold=ModelConfig.threshold)
+    if untuned != run.start or any(done.get(key) != value for key, value in asked.items()):
+        raise RooftraceError(f"{weights} comes from other data or settings. Use a new folder.")
     return True
+
+
+def add_row(
+    out: Path,
+    name: str,
+    weights: Path,
+    dataset: Path,
+    samples: list[Sample],
+    device: torch.device,
+    on_progress: Callable[[float], None],
+) -> None:
+    """Store what a checkpoint finds in the `samples` of `dataset`, as the row `name`."""
+    folder = out / paper_rows.PREDICTIONS / name
+    (folder / paper_rows.RUN).unlink(missing_ok=True)
+    model = load_model(weights, device)
+    findings = detect_samples(Detector(model), samples, on_progress)
+    paper_rows.write_findings(folder, dataset, findings)
+    if isinstance(model, FasterRcnn):
+        if type(model) is not FasterRcnn:
+            findings = detect_samples(Detector(model.box_stages()), samples)
+        paper_rows.write_findings(out / paper_rows.BOXES / name, dataset, findings)
+    card = read_card(weights)
+    start = card.history.get("parent") or card.config.backbone or "random"
+    paper_rows.write_row(out, name, paper_rows.Row(card.config, start, card.history))

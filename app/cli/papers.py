@@ -2,60 +2,115 @@
 
 from __future__ import annotations
 
-import json
+import math
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rooftrace.app.cli.evaluate import (
-    AreaTypesOption,
-    assess_all,
-    figure_table,
-    parse_area_types,
-    write_report,
-)
+from rooftrace.app.cli.evaluate import AreaTypesOption, parse_area_types
 from rooftrace.app.cli.terminal import (
     DeviceOption,
     GsdOption,
+    OverwriteOption,
+    WorkspaceOption,
+    progress_bar,
+    tell,
 )
-from rooftrace.app.cli.train import BackboneOption, WidthOption, train_with_bar
-from rooftrace.engine.runtime.files import write_atomically
+from rooftrace.app.cli.train import BackboneOption, WidthOption
+from rooftrace.engine.models.baselines.specs import paper_configs
+from rooftrace.engine.runtime.errors import RooftraceError
+from rooftrace.engine.runtime.files import check_output, write_atomically
 
 commands = typer.Typer()
+
+_FIVE = tuple(paper_configs())
 
 
 @commands.command()
 def papers(
     training: Annotated[Path, typer.Argument(help="The COCO folder to train on.")],
     test: Annotated[Path, typer.Argument(help="The COCO folder to score on.")],
-    minutes: Annotated[float, typer.Option(help="How long to train each of the five models.")],
-    out: Annotated[Path, typer.Option(file_okay=False, help="A folder for weights and report.")],
+    out: Annotated[Path, typer.Option(file_okay=False, help="A folder for weights and results.")],
+    steps: Annotated[int | None, typer.Option(min=1, help="Train each for so many steps.")] = None,
+    minutes: Annotated[float | None, typer.Option(help="Or for so long.")] = None,
+    seed: Annotated[int, typer.Option(min=0, help="For starting weights and crops.")] = 0,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help=f"Train only this of {', '.join(_FIVE)}. Repeatable."),
+    ] = None,
+    model: Annotated[
+        list[str] | None, typer.Option(help="Also compare this trained model. Repeatable.")
+    ] = None,
     backbone: BackboneOption = None,
     width: WidthOption = None,
     area_types: AreaTypesOption = None,
     gsd: GsdOption = None,
+    overwrite: OverwriteOption = False,
     device: DeviceOption = "auto",
+    workspace: WorkspaceOption = None,
 ) -> None:
-    """Rerun both papers' comparisons. Repeat the command to resume a stopped run."""
-    from rooftrace.app.cli.paper_runs import is_trained, paper_runs
+    """Rerun both papers' comparisons. Repeat the command to resume a stopped run.
+
+    With neither --steps nor --minutes, it scores what the folder holds.
+    """
+    from rooftrace.app.api.lookup import find_model
+    from rooftrace.app.cli.paper_runs import add_row, is_trained
+    from rooftrace.app.reports.paper_rows import read_rows
+    from rooftrace.app.reports.papers import CLAIMS, RESULT_FILES, render_results
     from rooftrace.engine.evaluation.assessment import check_area_types
     from rooftrace.engine.imagery.dataset import read_dataset
+    from rooftrace.engine.runtime.device import choose_device
+    from rooftrace.engine.training.run import TrainingRun, train_checkpoint
 
+    names = _names_to_train(only, steps, minutes)
+    for file in RESULT_FILES:
+        check_output(out / file, overwrite)
+    others = {_row_name(name): find_model(name, workspace) for name in model or []}
     samples, types = read_dataset(test, gsd), parse_area_types(area_types)
     check_area_types(samples, types)
-    runs = paper_runs(out, backbone, width)
-    lessons = read_dataset(training, gsd)
-    for run in [run for run in runs if not is_trained(run, minutes, lessons)]:
-        size = {"backbone": run.config.backbone or None, "width": run.config.width}
-        settings = {"minutes": minutes, "out": run.weights, "gsd": gsd, "device": device}
-        train_with_bar([training], run.preset, fresh=True, **size, **settings)
-    weights = {run.weights.stem: run.weights for run in runs}
-    entries = assess_all(weights, samples, device, area_types=types)
-    figures = {entry.name: entry.assessment.figures for entry in entries}
-    write_atomically(out / "figures.json", json.dumps(figures, indent=1).encode())
-    write_report(out / "report.html", test, entries)
-    typer.echo(
-        figure_table("mean over places", {name: each["mean"] for name, each in figures.items()})
-    )
-    typer.echo(out / "report.html")
+    processor, configs = choose_device(device), paper_configs(backbone, width)
+    training_samples = read_dataset(training, gsd) if names else []
+    weights = {name: out / f"{name}.safetensors" for name in names}
+    runs = {
+        name: TrainingRun(configs[name], training_samples, minutes, steps, seed, device=device)
+        for name in names
+    }
+    unfinished = [name for name in names if not is_trained(runs[name], weights[name])]
+    for name in unfinished:
+        with progress_bar(f"Training {name}") as show:
+            train_checkpoint(runs[name], weights[name], lambda done: show(done.share))
+    for name, path in (weights | others).items():
+        with progress_bar(f"Detecting with {name}") as show:
+            add_row(out, name, path, test, samples, processor, show)
+
+    rows = read_rows(out)
+    if missing := ", ".join(name for name in _FIVE if name not in rows):
+        if not names:
+            raise RooftraceError(f"{out} has no results for {missing}. Give --steps to train them.")
+        tell(f"The comparison still needs {missing}.")
+        return
+    with progress_bar("Scoring") as show:
+        results = render_results(out, rows, test, samples, types, show)
+    for file, text in results.items():
+        write_atomically(out / file, text.encode())
+    typer.echo(results[CLAIMS])
+    tell(f"The figures and curves are in {out / 'report.html'}.")
+
+
+def _names_to_train(only: list[str] | None, steps: int | None, minutes: float | None) -> list[str]:
+    if minutes is not None and not 0 < minutes < math.inf:
+        raise RooftraceError("Give a number of minutes above zero.")
+    if unknown := [name for name in only or [] if name not in _FIVE]:
+        raise RooftraceError(f"The papers have no model '{unknown[0]}'. Use {', '.join(_FIVE)}.")
+    if steps or minutes:
+        return list(dict.fromkeys(only or _FIVE))
+    if only:
+        raise RooftraceError("--only chooses what to train. Add --steps or --minutes.")
+    return []
+
+
+def _row_name(model: str) -> str:
+    """A folder's name, which must not be one of the five's."""
+    name = Path(model).name.removesuffix(".safetensors")
+    return f"{name}-given" if name in _FIVE else name

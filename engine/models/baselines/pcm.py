@@ -38,6 +38,8 @@ class PatchClassifier(nn.Module):
 
 
 class Pcm(MapModel):
+    """Every pixel takes its patch's probability, and each connected region is a building."""
+
     stride = PATCH
 
     def __init__(self, config: ModelConfig, pretrained: bool = False) -> None:

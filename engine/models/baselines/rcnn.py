@@ -145,6 +145,12 @@ class FasterRcnn(BuildingModel):
         outputs = (head.cls_logits, head.bbox_pred, predictor.cls_score, predictor.bbox_pred)
         initialise_as_he(self.rpn, self.box_branch, outputs=outputs)
 
+    def box_stages(self) -> "FasterRcnn":
+        """A copy without the outline branch, which answers with the box branch's own boxes."""
+        boxes = FasterRcnn(self.config)
+        boxes.load_state_dict(self.state_dict(), strict=False)
+        return boxes.to(self.device)
+
     def outline_losses(self, levels: Levels, hits: Hits, batch: Batch) -> dict[str, Tensor]:
         """The outline branch's part of the loss, as a mean over the crops."""
         return {}

@@ -61,6 +61,8 @@ def _mirrored(images: Tensor) -> Tensor:
 
 
 class PaperUNet(MapModel):
+    """Each connected region of its map is a building. `width` is 64 as published."""
+
     window = 384
 
     def __init__(self, config: ModelConfig, pretrained: bool = False) -> None:

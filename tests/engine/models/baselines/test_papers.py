@@ -163,35 +163,58 @@ def test_unlabelled_ground_teaches_nothing(tiny_scene, preset):
 def test_a_model_with_no_weights_is_not_offered(rooftrace, workspace, town, tmp_path):
     result = rooftrace("detect", town.path, "--model", "tqr-x101", "--out", tmp_path / "a.geojson")
     assert result.status == 1 and "no trained weights" in result.err
-    assert [version.name for version in workspace.versions.all()] == [
-        "tqr",
-        "unet",
-        "tqr-fast",
-        "pcm",
-    ]
+    offered = {version.name for version in workspace.versions.all()}
+    assert "pcm" in offered and not offered & {"tqr-paper", "mask-rcnn", "unet-paper"}
 
 
-def test_one_command_trains_scores_and_reports_all_five(
+def test_one_command_trains_resumes_and_judges_all_five(
     rooftrace, workspace, tiny_scene, tmp_path, monkeypatch
 ):
     create, out = timm.create_model, tmp_path / "papers"
     monkeypatch.setattr(timm, "create_model", lambda name, pretrained, **k: create(name, **k))
-    command = ["papers", tiny_scene, tiny_scene, "--out", out, "--backbone", TINY_BACKBONE]
-    assert rooftrace(*command, "--width", 16, "--minutes", 0.002).status == 0
-    names = ["tqr-paper", "mask-rcnn", "faster-rcnn", "unet-paper", "pcm"]
-    results = json.loads((out / "figures.json").read_text())
-    assert list(results) == names and "patch_f1" in results["pcm"]["mean"]
-    assert all(name in (out / "report.html").read_text() for name in names)
+    command = ["papers", tiny_scene, tiny_scene, "--out", out]
+    training = [*command, "--backbone", TINY_BACKBONE, "--width", 8, "--steps", 1, "--seed", 3]
+    assert "Give --steps" in rooftrace(*command).err
+    assert "no model 'tqr'" in rooftrace(*training, "--only", "tqr").err
+    assert "still needs mask-rcnn" in rooftrace(*training, "--only", "tqr-paper").err
     weights = out / "tqr-paper.safetensors"
-    before = weights.read_bytes()
-    assert "other data or settings" in rooftrace(*command, "--minutes", 0.002).err
-    assert weights.read_bytes() == before
+    written = weights.stat().st_mtime_ns
+    assert "other data or settings" in rooftrace(*training, "--seed", 4).err
+
+    result = rooftrace(*training, "--model", "pcm")
+    assert result.status == 0 and weights.stat().st_mtime_ns == written
+    assert {key: read_card(weights).history[key] for key in ("steps", "seed")} == {
+        "steps": 1,
+        "seed": 3,
+    }
+    # One picture gives no interval, so it can decide nothing.
+    assert result.out.count("| undecided |") == 24 and "| pcm-given |" in result.out
+    names = ["tqr-paper", "mask-rcnn", "faster-rcnn", "unet-paper", "pcm", "pcm-given"]
+    figures = json.loads((out / "figures.json").read_text())
+    assert list(figures) == names and "patch_f1" in figures["pcm"]["mean"]
+    assert all(name in (out / "report.html").read_text() for name in names)
 
     workspace.versions.add("key", weights, "published")
     child = tmp_path / "child.safetensors"
     options = ["--model", "tqr-paper@current", "--minutes", 0.002, "--out", child]
     assert rooftrace("train", tiny_scene, *options).status == 0
     assert read_card(child).config.architecture == "tqr-paper"
+
+    for each in out.glob("*.safetensors"):
+        each.unlink()
+    assert "--overwrite" in rooftrace(*command).err
+    assert rooftrace(*command, "--overwrite").out == result.out
+
+
+def test_box_stages_give_the_boxes_that_the_outlines_were_read_from():
+    model, seen = small("mask-rcnn-r101").eval(), []
+    pixels = np.random.default_rng(0).integers(1, 255, (1, 64, 64, 3), np.uint8)
+    boxes = Detector(model.box_stages()).predict(pixels)[0]
+    outlines = model.outlines
+    model.outlines = lambda levels, own: seen.append(own) or outlines(levels, own)
+    Detector(model).predict(pixels)
+    gaps = np.abs(shapely.bounds(boxes.outlines)[:, None] - seen[0].numpy()).max(axis=2)
+    assert len(boxes) and gaps.min(axis=1).max() < 1e-3
 
 
 def test_a_quads_target_is_the_same_wherever_the_roof_lies():
