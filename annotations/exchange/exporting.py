@@ -8,17 +8,17 @@ import shapely
 from rooftrace.annotations.editing.edits import EditContext
 from rooftrace.annotations.exchange.formats.layer import Layer
 from rooftrace.annotations.exchange.formats.osm import Overpass
-from rooftrace.annotations.exchange.importing import place_labels
+from rooftrace.annotations.exchange.placing import place_labels
 from rooftrace.annotations.store.labels import Item, Labels, Status, outlines_of
 from rooftrace.engine.evaluation.matching import Comparison
 from rooftrace.engine.imagery.scene import Scene
 from rooftrace.engine.outlines.buildings import Buildings
-from rooftrace.engine.outlines.geometry import MOST_SHARED, overlaps, square_up
-
-_WAVE_METRES = 0.6
+from rooftrace.engine.outlines.geometry import MOST_SHARED, overlaps
+from rooftrace.engine.outlines.squaring import square_found
 
 
 def layer_of_found(scene: Scene, found: Buildings, credit: str = "") -> Layer:
+    """A model's buildings, which nobody has judged."""
     origins = np.full(len(found), Status.SUGGESTED.value, dtype=object)
     return Layer(scene, found.outlines, found.scores, origins, np.full(len(found), None), credit)
 
@@ -56,13 +56,12 @@ def _layer_of_items(scene: Scene, items: list[Item], credit: str) -> Layer:
 
 
 def squared_up(layer: Layer) -> Layer:
-    """With right angles on the ground for the shapes that no person has judged."""
-    size, own = np.array(layer.scene.pixel_size), layer.origins == Status.SUGGESTED.value
-    # A mask's outline is wavy, and each wave would become a step.
-    smooth = shapely.simplify(shapely.transform(layer.outlines[own], size.__mul__), _WAVE_METRES)
+    """With straight, shared walls for the shapes that no person has judged."""
+    scene, suggested = layer.scene, layer.origins == Status.SUGGESTED.value
+    found = Buildings(layer.outlines[suggested], layer.scores[suggested])
     outlines = layer.outlines.copy()
-    outlines[own] = shapely.transform(list(map(square_up, smooth)), size.__rtruediv__)
-    return replace(layer, outlines=outlines)
+    outlines[suggested] = square_found(found, scene.pixel_size, scene.frame)
+    return replace(layer, outlines=outlines).select(~shapely.is_empty(outlines))
 
 
 def without_mapped(layer: Layer, overpass: Overpass) -> Layer:

@@ -1,172 +1,190 @@
-"""Bringing labels onto a scene: placing, repairing and storing them."""
+"""Imports in a scene's log. Each is a unit that can be replaced or undone alone.
+
+An import is one operation, and the ids of its shapes and of its ground start with that key.
+"""
 
 import json
-from collections import Counter
-from dataclasses import dataclass, field
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Any
 
 import numpy as np
 import shapely
-from pyproj.exceptions import ProjError
 
-from rooftrace.annotations.exchange.formats.layer import PIXELS, RawLabels
-from rooftrace.annotations.store.edit_log import EditLog, Stamp
-from rooftrace.annotations.store.labels import Item, Labels, Status
+from rooftrace.annotations.exchange.coverage import Coverage
+from rooftrace.annotations.exchange.placing import Placed, count_of
+from rooftrace.annotations.store.edit_log import EditLog, Operation, Stamp
+from rooftrace.annotations.store.labels import Item, Labels, Status, outlines_of
+from rooftrace.engine.evaluation.matching import mostly_within
 from rooftrace.engine.imagery.scene import Scene
-from rooftrace.engine.outlines.frames import LONLAT
-from rooftrace.engine.outlines.geometry import polygonal
-from rooftrace.engine.outlines.pairing import pair_up
+from rooftrace.engine.outlines.geometry import MOST_SHARED, overlaps
 from rooftrace.engine.runtime.errors import RooftraceError
 
-_OTHER_LAND_USES = {"landuse", "leisure", "natural", "highway", "boundary", "amenity"}
-_EXTENT_MARGIN_METRES = 15
-# Stands in for a point that has no place in the scene's CRS.
-_FAR = 1e12
+#: An import's origin in the log is this and its file's name.
+ORIGIN_PREFIX = "import: "
 
 
-class Coverage(StrEnum):
-    """Where a label file claims that no building is missing."""
+class Existing(StrEnum):
+    """What an import does where it meets labels that the scene already has."""
 
-    #: The box around its shapes; the whole scene for a file made for this very image.
-    EXTENT = "extent"
-    SCENE = "scene"
-    NONE = "none"
-
-
-@dataclass
-class Placed:
-    """Valid outlines on the scene, and what it took to get them."""
-
-    outlines: np.ndarray
-    tags: list[dict]
-    extent: shapely.Geometry
-    repaired: int = 0
-    skipped: Counter[str] = field(default_factory=Counter)
-
-    def keep(self, kept: np.ndarray, reason: str) -> None:
-        self.skipped[reason] += int((~kept).sum())
-        self.outlines = self.outlines[kept]
-        self.tags = [tags for tags, keep in zip(self.tags, kept, strict=True) if keep]
-
-    def summary(self) -> str:
-        reasons = sorted((+self.skipped).items())
-        skipped = ", ".join(f"{count:,} {reason}" for reason, count in reasons)
-        return (
-            f"Imported {len(self.outlines):,} building{'s' * (len(self.outlines) != 1)}."
-            + (f" Repaired {self.repaired:,}." if self.repaired else "")
-            + (f" Skipped: {skipped}." if skipped else "")
-        )
+    #: They go, with the rest of any import that it mostly covers.
+    REPLACE = "replace"
+    #: They stay, and only the buildings that lie on none of them come in.
+    ADD = "add"
 
 
-def place_labels(raw: RawLabels, scene: Scene, name: str) -> Placed:
-    tags = raw.tags or [{}] * len(raw.shapes)
-    placed = Placed(raw.shapes, tags, scene.frame, skipped=raw.skipped.copy())
-    placed.keep(
-        ~(shapely.is_missing(placed.outlines) | shapely.is_empty(placed.outlines)), "with no shape"
-    )
-    placed.keep(shapely.get_dimensions(placed.outlines) == 2, "not an area")
-    placed.keep(_are_buildings(placed.tags, name), "not a building")
-    if not len(placed.outlines):
-        if placed.skipped["not an area"]:
-            raise RooftraceError(f"{name} holds points or lines and no areas. Choose the outlines.")
-        return placed
-    if raw.crs != PIXELS:
-        # In a map layer each part is a building; a picture's labels split one around a hole.
-        parts, owners = shapely.get_parts(placed.outlines, return_index=True)
-        placed.outlines, placed.tags = (
-            _to_pixels(parts, raw.crs, scene, name),
-            [placed.tags[i] for i in owners],
-        )
-    placed.keep((np.abs(shapely.bounds(placed.outlines)) < _FAR).all(axis=1), "outside the scene")
-    if raw.crs != PIXELS:
-        around = shapely.box(*shapely.total_bounds(placed.outlines))
-        placed.extent = scene.frame & around.buffer(
-            _EXTENT_MARGIN_METRES / scene.gsd, join_style="mitre"
-        )
-    placed.keep(_on_scene(placed.outlines, scene), "outside the scene")
-    placed.repaired = int((~shapely.is_valid(placed.outlines)).sum())
-    placed.outlines = polygonal(placed.outlines)
-    placed.keep(shapely.area(placed.outlines) > 0, "not an area")
-    placed.keep(shapely.intersects(placed.outlines, scene.frame), "outside the scene")
-    if not len(placed.outlines):
-        raise RooftraceError(f"No shape in {name} lies on {scene.name}. Choose the matching file.")
-    return placed
+class MeetsLabels(RooftraceError):
+    """The user must choose an `Existing`."""
 
 
-def _are_buildings(all_tags: list[dict], name: str) -> np.ndarray:
-    stated = [tags.get("building") for tags in all_tags]
-    other = [any(tags.get(use) for use in _OTHER_LAND_USES) for tags in all_tags]
-    if other and all(other) and not any(stated):
-        # A cadastre's buildings may well have such a column, and so may a layer of fields.
-        uses = ", ".join(sorted(use for use in _OTHER_LAND_USES if all_tags[0].get(use)))
-        raise RooftraceError(
-            f"Every shape in {name} has a land use ({uses}), and none is tagged as a building. "
-            "If they are buildings, remove that column or add building=yes."
-        )
-    pairs = zip(stated, other, strict=True)
-    return np.array([kind != "no" if kind else not used for kind, used in pairs], dtype=bool)
+@dataclass(frozen=True)
+class Import:
+    """What is left of one import. Shapes that a person has edited since are no longer its own."""
+
+    #: From 1, among the scene's imports. It never changes.
+    number: int
+    operation: Operation
+    buildings: list[Item]
+    #: The ground that it claims as complete: one item or none.
+    ground: list[Item]
+
+    @property
+    def name(self) -> str:
+        """Its file's."""
+        return self.operation.origin.removeprefix(ORIGIN_PREFIX)
+
+    def describe(self, scene: Scene) -> str:
+        """Its number of buildings and its share of the scene, in words."""
+        share = _share(shapely.union_all(outlines_of(self.ground)), scene)
+        return f"{count_of(len(self.buildings), 'building')}, complete on {share} of the scene"
 
 
-def _on_scene(outlines: np.ndarray, scene: Scene) -> np.ndarray:
-    boxes = shapely.bounds(outlines)
-    return ((boxes[:, 2:] > 0) & (boxes[:, :2] < (scene.width, scene.height))).all(axis=1)
+def imports_of(log: EditLog) -> list[Import]:
+    """The scene's imports of which anything is left, oldest first."""
+    left, found = _items_by_import(log.labels()), []
+    for number, operation in enumerate(log.operations("import"), start=1):
+        if items := left.get(operation.key):
+            buildings = [item for item in items if item.status == Status.IMPORTED]
+            ground = [item for item in items if item.status == Status.COVERED]
+            found.append(Import(number, operation, buildings, ground))
+    return found
 
 
-def _to_pixels(shapes: np.ndarray, crs: str | None, scene: Scene, name: str) -> np.ndarray:
-    place = scene.georeference
-    if place is None:
-        if crs or np.median(shapely.area(shapes)) < 1e-3:
-            raise RooftraceError(
-                f"{name} is in map coordinates and {scene.name} has no georeference. "
-                "Use labels in pixels, or georeferenced imagery."
-            )
-        return shapes
-    points = shapely.get_coordinates(shapes)
-    for axes in ([0, 1], [1, 0]):
-        for candidate in [crs] if crs else [LONLAT, place.crs]:
-            try:
-                pixels = place.points_to_pixels(points[:, axes], candidate)
-            except ProjError as error:
-                raise RooftraceError(
-                    f"{name} names an unknown CRS. Export it in WGS 84."
-                ) from error
-            moved = shapely.set_coordinates(
-                shapes.copy(), np.where(np.isfinite(pixels), pixels, -_FAR)
-            )
-            if _on_scene(moved, scene).any():
-                if axes[0]:
-                    raise RooftraceError(
-                        f"The axes in {name} look swapped: latitude comes first. "
-                        "Save it with longitude (or easting) first."
-                    )
-                return moved
-    raise RooftraceError(f"No shape in {name} lies on {scene.name}. Check its area and its CRS.")
+def _items_by_import(labels: Labels) -> dict[str, list[Item]]:
+    items = defaultdict(list)
+    for item in labels.having(Status.IMPORTED, Status.COVERED):
+        items[item.id.rpartition("-")[0]].append(item)
+    return items
+
+
+def items_of(imported: Import, labels: Labels) -> list[Item]:
+    """The shapes and ground that are still the import's own in `labels`."""
+    return _items_by_import(labels).get(imported.operation.key, [])
+
+
+def meetings(placed: Placed, labels: Labels) -> tuple[np.ndarray, np.ndarray]:
+    """Indices of the new outlines that lie on the scene's buildings, and of those buildings."""
+    new, old, _ = overlaps(placed.outlines, labels.outlines, MOST_SHARED)
+    return np.unique(new), np.unique(old)
 
 
 def store_labels(
-    placed: Placed, scene: Scene, log: EditLog, coverage: Coverage, stamp: Stamp
+    placed: Placed,
+    scene: Scene,
+    log: EditLog,
+    coverage: Coverage,
+    stamp: Stamp,
+    existing: Existing | None = None,
 ) -> str:
-    """Add the labels as one step that can be undone, and say what happened."""
+    """Add the labels as one step, and say what happened.
+
+    With no choice of `existing`, raises `MeetsLabels` if any lies on a building of the scene.
+    """
+    ground = placed.ground(scene, coverage)
+    stored = replace(placed, skipped=placed.skipped.copy())
+    replaced: list[Item] = []
 
     def decide(labels: Labels) -> list[Item]:
-        new = np.ones(len(placed.outlines), dtype=bool)
-        new[pair_up(placed.outlines, labels.outlines)[0][:, 0]] = False
-        placed.keep(new, "already there")
-        items = [
-            Item(f"{stamp.key}-{number}", Status.IMPORTED, outline, tags=_as_json(tags))
-            for number, (outline, tags) in enumerate(zip(placed.outlines, placed.tags, strict=True))
-        ]
-        if coverage != Coverage.NONE:
-            area = scene.frame if coverage == Coverage.SCENE else placed.extent
-            items.append(Item(f"{stamp.key}-area", Status.COVERED, area))
+        new_met, old_met = meetings(placed, labels)
+        if existing == Existing.REPLACE:
+            spanned = placed.ground(scene, Coverage.FILLED) if ground.is_empty else ground
+            replaced.extend(_replaced(labels, old_met, spanned))
+        elif existing == Existing.ADD:
+            stored.keep(~np.isin(np.arange(len(placed.outlines)), new_met), "already there")
+        elif len(old_met):
+            raise MeetsLabels(
+                f"These labels lie on {count_of(len(old_met), 'building')} that the scene already "
+                "has. Pass --replace to put them in their place, or --add to add only the others."
+            )
+        items = [replace(item, status=Status.ABSENT) for item in replaced]
+        for number, (outline, tags) in enumerate(zip(stored.outlines, stored.tags, strict=True)):
+            items.append(Item(f"{stamp.key}-{number}", Status.IMPORTED, outline, tags=_json(tags)))
+        if not ground.is_empty:
+            items.append(Item(f"{stamp.key}-area", Status.COVERED, ground))
         return items
 
-    bare = coverage != Coverage.NONE and not len(placed.outlines)
     log.append("import", stamp, decide)
-    return placed.summary() + " The whole scene now counts as fully labelled." * bare
+    sentences = [stored.summary()]
+    if gone := sum(item.status != Status.COVERED for item in replaced):
+        sentences.append(f"Replaced {gone:,}.")
+    if coverage != Coverage.NONE:
+        sentences.append(describe_claim(ground, scene))
+    return " ".join(sentences)
 
 
-def _as_json(tags: dict) -> str | None:
+def describe_claim(ground: shapely.Geometry, scene: Scene) -> str:
+    """A sentence on how much of the scene a file says is fully labelled."""
+    if ground.is_empty:
+        return "The file marks no ground as fully labelled."
+    return f"The file marks {_share(ground, scene)} of the scene as fully labelled."
+
+
+def _share(ground: shapely.Geometry, scene: Scene) -> str:
+    share = ground.area / scene.frame.area
+    return "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
+
+
+def _replaced(labels: Labels, met: np.ndarray, ground: shapely.Geometry) -> list[Item]:
+    """The buildings that are `met` or on the new ground, and all of an import that mostly is."""
+    gone = mostly_within(labels.outlines, ground)
+    gone[met] = True
+    items = {labels.buildings[index].id: labels.buildings[index] for index in np.flatnonzero(gone)}
+    for own in _items_by_import(labels).values():
+        shapes = [item for item in own if item.status == Status.IMPORTED]
+        if sum(item.id in items for item in shapes) > len(shapes) / 2:
+            items |= {item.id: item for item in own}
+    return list(items.values())
+
+
+def undo_import(log: EditLog, imported: Import, stamp: Stamp) -> str:
+    """Take one import back, whatever came after it, and say what happened.
+
+    What it replaced returns, but for buildings on which somebody has labelled since.
+    """
+    revision = imported.operation.id
+    before = {item.id: item for item in log.changes_between(0, revision - 1)}
+    displaced = [item for item in log.changes_between(revision - 1, revision) if item.id in before]
+
+    def decide(labels: Labels) -> list[Item]:
+        own = items_of(imported, labels)
+        if not own:
+            raise RooftraceError(f"The import of {imported.name} has already been taken back.")
+        own_ids = {item.id for item in own}
+        staying = outlines_of([item for item in labels.buildings if item.id not in own_ids])
+        back = [before[i.id] for i in displaced if labels.items[i.id].status == Status.ABSENT]
+        taken = set(overlaps(outlines_of(back), staying, MOST_SHARED)[0].tolist())
+        back = [i for n, i in enumerate(back) if n not in taken or i.status == Status.COVERED]
+        return [replace(item, status=Status.ABSENT) for item in own] + back
+
+    changed = log.append("undo-import", stamp, decide)
+    back = sum(item.status not in (Status.ABSENT, Status.COVERED) for item in changed)
+    gone = count_of(len(imported.buildings), "building")
+    message = f"Took back the import of {imported.name}, with its {gone}."
+    return f"{message} Brought back {back:,} that it had replaced." if back else message
+
+
+def _json(tags: dict[str, Any]) -> str | None:
     # NaN, which differs from itself, is how GDAL leaves a number blank.
     filled = {key: value for key, value in tags.items() if value is not None and value == value}
     return json.dumps(filled, default=str) if filled else None

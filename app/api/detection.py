@@ -24,24 +24,34 @@ from rooftrace.engine.outlines.buildings import Buildings
 
 @dataclass(frozen=True)
 class Detection:
+    """The buildings found in one scene."""
+
     scene: Scene
     #: In the scene's pixels.
     buildings: Buildings
-    #: Whether the scene's resolution, `scene.gsd`, is a guess.
-    gsd_estimated: bool
 
     def __len__(self) -> int:
         return len(self.buildings)
 
     @property
+    def gsd_estimated(self) -> bool:
+        """Whether the scene's resolution, `scene.gsd`, is a guess."""
+        return self.scene.scale_estimated
+
+    @property
     def outlines(self) -> np.ndarray:
-        """Shapely polygons in longitude and latitude, or in pixels with no georeference."""
+        """Shapely polygons in longitude and latitude, else in the site's grid or in pixels."""
         return layer_of_found(self.scene, self.buildings).placed()
 
-    def save(self, path: PathIn, format: str | None = None, square: bool = False) -> None:
-        """Write a file in the format that its suffix picks, or in the one named."""
+    def save(
+        self, path: PathIn, format: str | None = None, square: bool = False, overwrite: bool = False
+    ) -> None:
+        """Write a file in the format that its suffix picks, or in the one named.
+
+        An existing file is replaced only with `overwrite`, and the imagery never.
+        """
         layer = layer_of_found(self.scene, self.buildings)
-        write_layer(squared_up(layer) if square else layer, Path(path), format)
+        write_layer(squared_up(layer) if square else layer, Path(path), format, overwrite)
 
 
 def detect(
@@ -66,15 +76,16 @@ def detect(
     scene = open_scene(paths, gsd, bands)
     detector = load_detector(weights, device, thorough)
     # Only now, so that bad input is refused before the seconds that PyTorch takes to load.
-    from rooftrace.engine.detection.cluster import look_on_cluster
+    from rooftrace.engine.detection.cluster import detect_on_cluster
     from rooftrace.engine.detection.scale import estimate_gsd
     from rooftrace.engine.detection.sliding_window import SlidingWindow
 
-    if estimated := not scene.scale_known:
-        scene = scene.at_gsd(estimate_gsd(load_detector(SHIPPED[OUTLINE_MODEL], device), scene))
+    if not scene.scale_known:
+        guess = estimate_gsd(load_detector(SHIPPED[OUTLINE_MODEL], device), scene)
+        scene = scene.at_gsd(guess, estimated=True)
     name = f"{scene.identity}-{weights_key(weights)}{'-thorough' * thorough}.db"
     journal = platformdirs.user_cache_path("rooftrace") / "unfinished" / name
     least = detector.model.config.threshold if threshold is None else threshold
-    sweep = SlidingWindow(detector, scene, journal, least=least)
-    looks = look_on_cluster(cluster, sweep, scene, weights, device) if cluster else None
-    return Detection(scene, sweep.run(on_progress, looks), estimated)
+    windows = SlidingWindow(detector, scene, journal, least=least)
+    results = detect_on_cluster(cluster, windows, scene, weights, device) if cluster else None
+    return Detection(scene, windows.run(on_progress, results))

@@ -1,77 +1,116 @@
 """`rooftrace detect` over many inputs: which images, at what resolution, into which files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from rooftrace.annotations.exchange.formats import geojson
-from rooftrace.annotations.exchange.formats.registry import FORMATS, READERS, format_for
-from rooftrace.engine.imagery.dataset import stated_resolutions
+from rooftrace.annotations.exchange.formats.registry import (
+    FORMATS,
+    READERS,
+    check_layer_output,
+    files_of,
+    format_for,
+)
+from rooftrace.engine.imagery.dataset import ANNOTATIONS, stated_resolutions
 from rooftrace.engine.imagery.scene import find_images, open_scene
 from rooftrace.engine.runtime.errors import RooftraceError
 
 
 @dataclass(frozen=True)
 class Task:
+    """One scene to map into one file."""
+
     images: list[Path]
     out: Path
     gsd: float | None
 
 
-def plan(
-    inputs: list[Path], out: Path, gsd: float | None, format: str | None
-) -> tuple[list[Task], list[str]]:
+@dataclass(frozen=True)
+class _Image:
+    path: Path
+    #: Its path within the folder that was named.
+    relative: Path
+    gsd: float | None
+
+
+@dataclass
+class Plan:
     """The tasks, and a message for each input that cannot become one."""
-    failures, found = [], {}
-    resolutions = cache(stated_resolutions)
+
+    tasks: list[Task] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+
+def plan(
+    inputs: list[Path],
+    out: Path,
+    gsd: float | None,
+    format: str | None,
+    overwrite: bool,
+    weights: Path,
+) -> Plan:
+    """Decide everything, and refuse what may not be written, before any detection starts."""
+    result = Plan()
+    images = _find(inputs, gsd, result.failures)
+    annotations = {image.path.with_name(ANNOTATIONS) for image in images}
+    read = [*files_of([image.path for image in images]), *annotations, weights]
+    suffixes = {*READERS, *(each.suffix for each in FORMATS.values())}
+    if out.is_file() or (out.suffix.lower() in suffixes and not out.is_dir()):
+        check_layer_output(out, format, overwrite, read)
+        _into_one_file(images, out, result)
+        return result
+    suffix = format_for(out, format or "geojson").suffix
+    # Only a file that an input shares can be one, which spares comparing each with all.
+    by_identity = {_identity(path): path for path in read if path.exists()}
+    writers: dict[Path, Path] = {}
+    for image in images:
+        target = out / image.relative.with_suffix(suffix)
+        try:
+            if target in writers:
+                raise RooftraceError(f"{writers[target]} would write {target} too. Rename one.")
+            same = by_identity.get(_identity(target)) if target.exists() else None
+            check_layer_output(target, format, overwrite, [same] if same else [])
+        except RooftraceError as error:
+            result.failures.append(f"{image.path}: {error}")
+        else:
+            writers[target] = image.path
+            result.tasks.append(Task([image.path], target, image.gsd))
+    return result
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    facts = path.stat()
+    return facts.st_dev, facts.st_ino
+
+
+def _find(inputs: list[Path], gsd: float | None, failures: list[str]) -> list[_Image]:
+    """A typed `gsd` wins over the one in a dataset's annotations."""
+    found, resolutions = {}, cache(stated_resolutions)
     for source in inputs:
         images = find_images(source) if source.is_dir() else [source]
         if not images:
             failures.append(f"{source} holds no GeoTIFF, JPEG 2000, PNG, JPEG or WebP image.")
         root = source if source.is_dir() else source.parent
         for image in images:
+            relative = image.relative_to(root)
+            folders = [root / folder for folder in relative.parents] if gsd is None else []
             try:
-                folders = [root / folder for folder in image.relative_to(root).parents]
                 stated = [resolutions(f)[image] for f in folders if image in resolutions(f)]
-                found[image] = image.relative_to(root), stated[0] if stated else gsd
             except RooftraceError as error:
                 failures.append(f"{image}: {error}")
-    suffixes = {*READERS, *(each.suffix for each in FORMATS.values())}
-    if out.suffix.lower() in suffixes and not out.is_dir():
-        format_for(out, format)
-        return _into_one_file(found, out, failures), failures
-    if out.is_file():
-        format_for(out)
-    return _into_folder(found, out, format_for(out, format or "geojson").suffix, failures), failures
+            else:
+                found[image] = _Image(image, relative, stated[0] if stated else gsd)
+    return list(found.values())
 
 
-Found = dict[Path, tuple[Path, float | None]]
-
-
-def _into_one_file(found: Found, out: Path, failures: list[str]) -> list[Task]:
-    images = []
-    for image, (_, gsd) in found.items():
+def _into_one_file(images: list[_Image], out: Path, result: Plan) -> None:
+    readable = []
+    for image in images:
         try:
-            if len(found) > 1:
-                open_scene(image, gsd)
-            images.append(image)
+            if len(images) > 1:
+                open_scene(image.path, image.gsd)
+            readable.append(image)
         except RooftraceError as error:
-            failures.append(str(error))
-    return [Task(images, out, found[images[0]][1])] if images else []
-
-
-def _into_folder(found: Found, out: Path, suffix: str, failures: list[str]) -> list[Task]:
-    tasks: dict[Path, Task] = {}
-    for image, (relative, gsd) in found.items():
-        target = out / relative.with_suffix(suffix)
-        if target in tasks:
-            failures.append(
-                f"{image} and {tasks[target].images[0]} would both write {target}. Rename one."
-            )
-        elif suffix == ".geojson" and target.is_file() and not geojson.written_here(target):
-            failures.append(
-                f"{image}: {target} is not Rooftrace's own, so it was left. Move it away."
-            )
-        else:
-            tasks[target] = Task([image], target, gsd)
-    return list(tasks.values())
+            result.failures.append(str(error))
+    if readable:
+        result.tasks.append(Task([image.path for image in readable], out, readable[0].gsd))

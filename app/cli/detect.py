@@ -11,6 +11,7 @@ from rooftrace.app.cli.terminal import (
     FormatOption,
     GsdOption,
     ModelOption,
+    OverwriteOption,
     SquareOption,
     ThoroughOption,
     ThresholdOption,
@@ -37,6 +38,7 @@ def detect(
     thorough: ThoroughOption = False,
     square: SquareOption = False,
     format: FormatOption = None,
+    overwrite: OverwriteOption = False,
     device: DeviceOption = "auto",
     scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler's address.")] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Start a local Dask cluster.")] = None,
@@ -48,7 +50,8 @@ def detect(
     from rooftrace.app.cli import batch
 
     weights = find_model(model, workspace)
-    tasks, failures = batch.plan(inputs, out, gsd, format)
+    plan = batch.plan(inputs, out, gsd, format, overwrite, weights)
+    tasks, failures = plan.tasks, plan.failures
     for failure in failures:
         tell(failure)
     options: dict[str, Any] = {"bands": bands, "threshold": threshold, "device": device}
@@ -65,13 +68,17 @@ def detect(
                         on_progress=show,
                         **options,
                     )
-                found.save(task.out, format, square)
+                found.save(task.out, format, square, overwrite)
             except (RooftraceError, OSError) as error:
                 failures.append(f"{task.images[0]}: {error}")
                 tell(failures[-1])
                 continue
-            guess = f" (at an estimated {found.scene.gsd:g} m a pixel; set it with --gsd)"
-            typer.echo(f"{task.out}: {len(found):,} buildings" + guess * found.gsd_estimated)
+            summary = f"{task.out}: {len(found):,} buildings"
+            if found.gsd_estimated:
+                summary += f" (at an estimated {found.scene.gsd:g} m a pixel; --gsd gives areas)"
+            typer.echo(summary)
+            for note in found.scene.notes:
+                tell(f"{task.images[0]}: {note}")
     raise typer.Exit(1 if failures else 0)
 
 

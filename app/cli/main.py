@@ -7,9 +7,11 @@ import typer
 
 from rooftrace.app.cli import (
     backup,
+    check_device,
     detect,
     evaluate,
     exchange,
+    imports,
     papers,
     retrain,
     scenes,
@@ -30,7 +32,9 @@ commands = typer.Typer(
     rich_markup_mode=None,
 )
 
-for group in (serve, detect, evaluate, train, papers, scenes, exchange, retrain, backup):
+_GROUPS = (serve, detect, evaluate, train, papers, check_device)
+_WORKSPACE_GROUPS = (scenes, imports, exchange, retrain, backup)
+for group in (*_GROUPS, *_WORKSPACE_GROUPS):
     commands.add_typer(group.commands)
 
 
@@ -41,6 +45,7 @@ def default(
     library: serve.LibraryOption = None,
     workspace: WorkspaceOption = None,
 ) -> None:
+    """With no command, open the app."""
     if workspace:
         os.environ["ROOFTRACE_WORKSPACE"] = str(workspace.resolve())
     if context.invoked_subcommand is None:
@@ -48,6 +53,7 @@ def default(
 
 
 def main() -> None:
+    """Run the program. A problem that the user can mend is one message and exit status 1."""
     tune_memory()
     try:
         commands()

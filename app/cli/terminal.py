@@ -13,10 +13,17 @@ WorkspaceOption = Annotated[
     typer.Option("--workspace", help="Default: $ROOFTRACE_WORKSPACE, else your data folder."),
 ]
 ModelOption = Annotated[
-    str, typer.Option("--model", help="tqr, unet, tqr-fast, pcm, a version's name, or a file.")
+    str,
+    typer.Option("--model", help="footprints, tqr, unet, tqr-fast, pcm, a version, or a file."),
 ]
 DeviceOption = Annotated[str, typer.Option("--device", help="auto, cuda, cuda:N, mps or cpu.")]
-GsdOption = Annotated[float | None, typer.Option("--gsd", help="Metres per pixel.")]
+GsdOption = Annotated[
+    float | None, typer.Option("--gsd", help="Metres per pixel. Overrules what files state.")
+]
+ClassOption = Annotated[
+    list[str] | None,
+    typer.Option("--class", help="A class or layer that means a building, or `all`. Repeatable."),
+]
 ThresholdOption = Annotated[
     float | None,
     typer.Option("--threshold", min=0, max=1, help="Least score. Default: the model's."),
@@ -25,7 +32,7 @@ ThoroughOption = Annotated[
     bool, typer.Option("--thorough", help="Average eight flips and turns. Eight times as slow.")
 ]
 SquareOption = Annotated[
-    bool, typer.Option("--square", help="Give a model's outlines right angles.")
+    bool, typer.Option("--square", help="Fit straight, shared walls to a model's outlines.")
 ]
 OverwriteOption = Annotated[
     bool, typer.Option("--overwrite", help="Replace the output if it exists.")

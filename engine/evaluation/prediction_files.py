@@ -13,7 +13,8 @@ import shapely
 from shapely.geometry import shape
 
 from rooftrace.engine.evaluation.scoring import Findings
-from rooftrace.engine.imagery.dataset import ANNOTATIONS, Sample, coco_outlines
+from rooftrace.engine.imagery.coco import coco_outlines
+from rooftrace.engine.imagery.dataset import ANNOTATIONS, Sample
 from rooftrace.engine.outlines.buildings import Buildings
 from rooftrace.engine.outlines.geometry import polygonal
 from rooftrace.engine.runtime.errors import RooftraceError

@@ -1,10 +1,10 @@
-"""Labelled imagery on disk: folders of pictures, each with a COCO annotations.json."""
+"""Labelled imagery on disk: folders of pictures, each with a COCO file."""
 
 import json
 import math
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,8 +14,7 @@ import cv2
 import numpy as np
 import shapely
 
-from rooftrace.engine.outlines.geometry import polygonal, polygons_of
-from rooftrace.engine.outlines.rasterise import trace
+from rooftrace.engine.imagery.coco import Coco
 from rooftrace.engine.runtime.errors import RooftraceError
 
 ANNOTATIONS = "annotations.json"
@@ -39,6 +38,7 @@ class Sample:
 
     @property
     def frame(self) -> shapely.Polygon:
+        """The whole picture, in its pixels."""
         return shapely.box(0, 0, self.width, self.height)
 
     def pixels(self) -> np.ndarray:
@@ -53,53 +53,81 @@ class Sample:
         ):
             raise RooftraceError(
                 f"{self.path} is not the 8-bit {self.width} × {self.height} px picture that "
-                f"{ANNOTATIONS} describes. Mend the file or its entry."
+                "its COCO file describes. Mend the file or its entry."
             )
         return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
 
 
-def read_dataset(folder: Path, gsd: float | None = None) -> list[Sample]:
-    """Every sample under `folder`. `gsd` stands in for images that state none."""
-    files = sorted(folder.rglob(ANNOTATIONS))
+def find_coco_files(folder: Path) -> list[Path]:
+    """The COCO files under `folder`, by the names that this and other tools give them."""
+    patterns = (ANNOTATIONS, "*.coco.json", "annotations/instances*.json")
+    return sorted(file for pattern in patterns for file in folder.rglob(pattern))
+
+
+def read_dataset(
+    folder: Path, gsd: float | None = None, classes: Collection[str] = ()
+) -> list[Sample]:
+    """Every sample of the COCO files under `folder`.
+
+    `gsd` overrules the metres per pixel that they state. `classes` names the buildings' classes.
+    """
+    files = find_coco_files(folder)
     if not files:
         raise RooftraceError(f"There is no {ANNOTATIONS} under {folder}. Give a COCO dataset.")
     samples = []
     for file in files:
-        place = file.parent.relative_to(folder).as_posix()
         with _as_coco(file):
-            samples += _read_place(file, folder.resolve().name if place == "." else place, gsd)
+            coco = Coco(json.loads(file.read_bytes()), str(file), classes)
+            place = place_name(file.parent, folder)
+            if file.parent.name == "annotations" and file.name.startswith("instances"):
+                place = place_name(file.parent.with_name(_subset(file)), folder)
+            samples += [_sample(file, coco, image, place, gsd) for image in coco.images]
     if not samples:
-        raise RooftraceError(f"The {ANNOTATIONS} under {folder} lists no images. Add some.")
+        raise RooftraceError(f"The {files[0].name} under {folder} lists no images. Add some.")
     return samples
 
 
-def _read_place(file: Path, place: str, default_gsd: float | None) -> list[Sample]:
-    coco = json.loads(file.read_bytes())
-    annotations = defaultdict(list)
-    for annotation in coco["annotations"]:
-        annotations[annotation["image_id"]].append(annotation)
-    samples = []
-    for image in coco["images"]:
-        path, width, height = file.parent / image["file_name"], image["width"], image["height"]
-        gsd = image.get("gsd", default_gsd)
-        if not path.is_file():
-            raise RooftraceError(f"{file} lists {path.name}, which is missing. Put it beside it.")
-        if gsd is None or not 0 < gsd < math.inf:
-            raise RooftraceError(
-                f"{file} gives no metres per pixel for {path.name}. Add a `gsd` key or pass --gsd."
-            )
-        frame = shapely.box(0, 0, width, height)
-        complete = shapely.from_wkt(image["complete"]) if "complete" in image else frame
-        shapes = coco_outlines(annotations[image["id"]])
-        shapes = shapes[shapely.area(shapes) > 0]
-        facts = (coco.get("info") or {}) | image
-        from_masks = any(
-            isinstance(each.get("segmentation"), dict) for each in annotations[image["id"]]
+def place_name(folder: Path, dataset: Path) -> str:
+    """What to call the pictures of one folder of a dataset."""
+    place = folder.relative_to(dataset).as_posix()
+    return dataset.resolve().name if place == "." else place
+
+
+def _subset(file: Path) -> str:
+    return file.stem.removeprefix("instances").lstrip("_") or "default"
+
+
+def _sample(file: Path, coco: Coco, image: dict[str, Any], place: str, gsd: float | None) -> Sample:
+    name, width, height = image["file_name"], int(image["width"]), int(image["height"])
+    root, subset = file.parent.parent, _subset(file)
+    folders = (file.parent, file.parent / "images", root / "images" / subset, root / subset)
+    paths = [folder / name.replace("\\", "/") for folder in (*folders, root / "images")]
+    path = next((path for path in paths if path.is_file()), None)
+    if path is None:
+        raise RooftraceError(f"{file} lists {name}, which is missing. Put it beside it.")
+    gsd = image.get("gsd") if gsd is None else gsd
+    if gsd is None or not 0 < gsd < math.inf:
+        raise RooftraceError(
+            f"{file} gives no metres per pixel for {path.name}. Add a `gsd` key or pass --gsd."
         )
-        merged = bool(facts.get("merged_roofs", from_masks))
-        loose = bool(facts.get("loose_outlines", False))
-        samples.append(Sample(path, place, width, height, gsd, shapes, complete, merged, loose))
-    return samples
+    labels = coco.labels_of(image)
+    complete = shapely.box(0, 0, width, height)
+    if "complete" in image:
+        complete = shapely.from_wkt(image["complete"])
+    if len(labels.crowds):
+        complete -= shapely.union_all(labels.crowds)
+    outlines = labels.outlines[shapely.area(labels.outlines) > 0]
+    outlines = outlines[first_of_their_kind(outlines)]
+    facts = labels.merged_roofs, labels.loose_outlines
+    return Sample(path, place, width, height, gsd, outlines, complete, *facts)
+
+
+def first_of_their_kind(outlines: np.ndarray) -> np.ndarray:
+    """(N,) bool: false for an exact copy of an earlier outline, wherever its rings start."""
+    first_index: dict[bytes, int] = {}
+    for index, key in enumerate(shapely.to_wkb(shapely.normalize(outlines))):
+        first_index.setdefault(key, index)
+    return np.isin(np.arange(len(outlines)), list(first_index.values()))
 
 
 def stated_resolutions(folder: Path) -> dict[Path, float]:
@@ -109,7 +137,8 @@ def stated_resolutions(folder: Path) -> dict[Path, float]:
         return {}
     with _as_coco(file):
         images = json.loads(file.read_bytes())["images"]
-        return {folder / each["file_name"]: float(each["gsd"]) for each in images if "gsd" in each}
+        stated = [each for each in images if each.get("gsd") is not None]
+        return {folder / each["file_name"]: float(each["gsd"]) for each in stated}
 
 
 @contextmanager
@@ -120,37 +149,8 @@ def _as_coco(file: Path) -> Iterator[None]:
         raise RooftraceError(f"{file} is not valid COCO ({error!r}). Export it again.") from error
 
 
-def coco_outlines(annotations: list[dict[str, Any]]) -> np.ndarray:
-    """Each annotation's outline, from polygons, a run-length mask or, failing those, its box."""
-    outlines = np.full(len(annotations), shapely.Polygon())
-    owners, rings = [], []
-    for index, annotation in enumerate(annotations):
-        segmentation = annotation.get("segmentation")
-        if isinstance(segmentation, dict):
-            mask = _decode_runs(segmentation["counts"], *segmentation["size"])
-            outlines[index] = trace([(mask, (0, 0))])[0]
-        elif segmentation:
-            owners += [index] * len(segmentation)
-            rings += [[list(zip(flat[::2], flat[1::2], strict=True))] for flat in segmentation]
-        else:
-            x, y, width, height = annotation["bbox"]
-            outlines[index] = shapely.box(x, y, x + width, y + height)
-    parts = polygonal(polygons_of(rings))
-    indices, starts, counts = np.unique(np.array(owners, int), True, return_counts=True)
-    for index, start, count in zip(indices, starts, counts, strict=True):
-        outlines[index] = shapely.union_all(parts[start:][:count]) if count > 1 else parts[start]
-    return outlines
-
-
-def _decode_runs(counts: list[int] | str, height: int, width: int) -> np.ndarray:
-    from pycocotools import mask
-
-    runs: Any = {"counts": counts, "size": [height, width]}
-    return mask.decode(mask.frPyObjects(runs, height, width) if isinstance(counts, list) else runs)
-
-
 def count_buildings(samples: list[Sample]) -> Counter[str]:
-    """By place."""
+    """How many buildings each place has."""
     counts: Counter[str] = Counter()
     for sample in samples:
         counts[sample.place] += len(sample.outlines)

@@ -24,6 +24,7 @@ class Mosaic:
     height: int
 
     def read(self, bounds: Bounds, width: int, height: int) -> np.ndarray:
+        """(height, width, 3) uint8 RGB. Where parts overlap, the last one with data shows."""
         pixels = np.zeros((height, width, 3), np.uint8)
         area = np.reshape(bounds, (2, 2))
         meets = ((self.boxes[:, :2] < area[1]) & (self.boxes[:, 2:] > area[0])).all(axis=1)

@@ -1,31 +1,61 @@
 """PNG, JPEG and WebP pictures, which cannot be read in windows and so are decoded whole."""
 
+import math
+import re
 import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
+from rooftrace.engine.imagery.margins import corners_of, is_white, white_margins
 from rooftrace.engine.runtime.errors import RooftraceError
 
 MOST_PIXELS = 175_000_000
+_FILM_DIAGONAL_MM = math.hypot(36, 24)
+_MOST_TILT_DEGREES = 15
 
 # The limit above is the one that counts; Pillow warns from half of it.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def read_photo(path: Path, upright: bool) -> np.ndarray:
-    """(H, W, 3) uint8 RGB, black where transparent. `upright` applies the EXIF orientation."""
+    """(H, W, 3) uint8 RGB, black where there is no data. `upright` applies EXIF's orientation."""
     try:
         with Image.open(path) as image:
             if upright:
                 ImageOps.exif_transpose(image, in_place=True)
-            return flatten(image)
+            pixels = flatten(image)
     except (OSError, SyntaxError) as error:
         raise RooftraceError(f"{path.name} is cut short or damaged. Save it again.") from error
+    if is_white(corners_of(pixels)).any():
+        return pixels * ~white_margins(pixels)[..., None]
+    return pixels
+
+
+def drone_gsd(path: Path) -> float | None:
+    """Metres a pixel, for a JPEG shot straight down that records its height and its lens."""
+    with Image.open(path) as image:
+        exif, xmp = image.getexif().get_ifd(ExifTags.IFD.Exif), image.info.get("xmp", b"")
+        diagonal_pixels = math.hypot(*image.size)
+    focal_length = exif.get(ExifTags.Base.FocalLengthIn35mmFilm)
+    height = _xmp_number(xmp, b"RelativeAltitude")
+    pitch = _xmp_number(xmp, b"GimbalPitchDegree")
+    if not focal_length or height is None or height <= 0:
+        return None
+    if pitch is not None and abs(pitch + 90) > _MOST_TILT_DEGREES:
+        return None
+    return height * _FILM_DIAGONAL_MM / focal_length / diagonal_pixels
+
+
+def _xmp_number(xmp: bytes, name: bytes) -> float | None:
+    """XMP writes a property as an attribute or as an element."""
+    found = re.search(b":" + name + rb"""(?:=["']|>)\s*([-+]?\d+\.?\d*)""", xmp)
+    return float(found[1]) if found else None
 
 
 def flatten(image: Image.Image) -> np.ndarray:
+    """(H, W, 3) uint8 RGB, black where transparent."""
     if not image.has_transparency_data:
         return np.asarray(image.convert("RGB"))
     pixels = np.asarray(image.convert("RGBA"))

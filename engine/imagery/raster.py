@@ -5,54 +5,81 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import cv2
 import numpy as np
 import rasterio
+from rasterio._err import CPLE_BaseError
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
-from rasterio.transform import from_gcps
 from rasterio.windows import Window
 
+from rooftrace.engine.imagery.margins import is_white, white_margins
 from rooftrace.engine.imagery.pixels import Bounds, resample
-from rooftrace.engine.outlines.frames import Georeference
+from rooftrace.engine.imagery.placement import georeference_of as georeference_of
+from rooftrace.engine.imagery.vrt import is_vrt, vrt_sources
 from rooftrace.engine.runtime.errors import RooftraceError
 
 # Formats that hold their own pixels. Others, VRT first, can point at any file or address.
-_DRIVERS = ["GTiff", "JP2OpenJPEG", "PNG", "JPEG", "WEBP"]
+_DRIVERS = ["GTiff", "JP2OpenJPEG", "PNG", "JPEG", "WEBP", "MBTiles", "GPKG"]
 MOST_SIDE = 500_000
 _MOST_BLOCK_BYTES = 2**30
+# Some calls let GDAL's own errors through, and rasterio has no public name for them.
+_GDAL_ERRORS = (RasterioError, CPLE_BaseError)
 _CACHE_BYTES = 128 * 2**20
 _WORLDVIEW_RGB = (5, 3, 2)
 _STRETCH_PERCENTILES = (0.5, 99.5)
+_MARGIN_MAP_SIDE = 2048
 
+#: The numbers of the red, green and blue bands, from 1.
 Bands = tuple[int, int, int]
 
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 
 def open_dataset(path: Path) -> DatasetReader:
+    """Open a raster that holds its own pixels, or a .vrt whose sources all do."""
     if not path.is_file():
         raise RooftraceError(f"{path} does not exist. Check the path.")
     if path.stat().st_size == 0:
         raise RooftraceError(f"{path.name} is empty. Download or export it again.")
+    drivers = _DRIVERS
+    if is_vrt(path):
+        drivers = ["VRT"]
+        for source in vrt_sources(path):
+            open_dataset(source).close()
     try:
         with rasterio.Env():
-            dataset = DatasetReader(str(path.resolve()), driver=_DRIVERS)
+            dataset = DatasetReader(str(path.resolve()), driver=drivers)
     except RasterioError as error:
         raise RooftraceError(
-            f"{path.name} is damaged, or is not a GeoTIFF, JPEG 2000, PNG, JPEG or WebP image "
-            "(a VRT or a saved web page, say). Download it again or export it as GeoTIFF."
+            f"{path.name} is damaged, or is not a GeoTIFF, JPEG 2000, PNG, JPEG, WebP, MBTiles "
+            "or GeoPackage image (a renamed VRT or a saved web page, say). Download it again or "
+            "export it as GeoTIFF."
         ) from error
-    check_dataset(dataset, path.name)
+    try:
+        with rasterio.Env():
+            check_dataset(dataset, path.name)
+            # These read the directories of the overviews, which may lie past a cut.
+            _ = dataset.overviews(1), dataset.mask_flag_enums, dataset.colorinterp
+    except _GDAL_ERRORS as error:
+        raise _cut_short(path.name) from error
     return dataset
 
 
+def _cut_short(name: str) -> RooftraceError:
+    return RooftraceError(f"{name} is cut short or damaged. Download or export it again.")
+
+
 def check_dataset(dataset: DatasetReader, name: str) -> None:
+    """Raise unless the raster is optical, stands alone and can be read in bounded memory."""
     if dataset.tags(ns="OVERVIEWS"):
         raise RooftraceError(f"{name} points at another file. Export it as a plain GeoTIFF.")
+    if not dataset.count and dataset.subdatasets:
+        raise RooftraceError(f"{name} holds several images. Export the one to map as GeoTIFF.")
     if not dataset.count or "complex" in dataset.dtypes[0]:
         raise RooftraceError(f"{name} holds no optical bands. Export it as an RGB GeoTIFF.")
     block = (
@@ -65,16 +92,9 @@ def check_dataset(dataset: DatasetReader, name: str) -> None:
         )
 
 
-def georeference_of(dataset: DatasetReader) -> Georeference | None:
-    points, crs = dataset.gcps
-    transform = from_gcps(points) if points and not dataset.crs else dataset.transform
-    crs = dataset.crs or crs
-    if not crs or transform.is_identity or not (crs.is_geographic or crs.is_projected):
-        return None
-    return None if transform.is_degenerate else Georeference(crs.to_wkt(), transform)
-
-
 class Raster:
+    """A dataset's pixels. Threads may share one."""
+
     def __init__(self, dataset: DatasetReader, bands: Bands | None = None) -> None:
         self.dataset, self.name = dataset, Path(dataset.name).name
         self.width: int = dataset.width
@@ -91,16 +111,21 @@ class Raster:
 
     @property
     def needs_stretch(self) -> bool:
+        """Whether its values must be stretched to 8 bits."""
         return self._palette is None and self.dataset.dtypes[0] != "uint8"
 
     def read(self, bounds: Bounds, width: int, height: int) -> np.ndarray:
+        """`bounds`, in its pixels, as (height, width, 3) uint8 RGB. Black is no data."""
         left, top, right, bottom = bounds
         # Skipping pixels lets GDAL use overviews; enough are left to average.
         skip = max(int(min((right - left) / width, (bottom - top) / height) / 2), 1)
         column, row = max(int(left) - 1, 0), max(int(top) - 1, 0)
         columns = min(math.ceil(right) + 1, self.width) - column
         rows = min(math.ceil(bottom) + 1, self.height) - row
-        values, valid = self._read_values(Window(column, row, columns, rows), skip)
+        window = Window(column, row, columns, rows)
+        values, valid = self._read_values(window, skip)
+        if self._has_white_corner:
+            valid &= ~self._white_margins_in(window, cv2.merge(list(values)))
         x, y = values.shape[2] / columns, values.shape[1] / rows
         area = ((left - column) * x, (top - row) * y, (right - column) * x, (bottom - row) * y)
         return resample(self._to_rgb(values, valid), area, width, height)
@@ -122,6 +147,33 @@ class Raster:
                 break
         return values
 
+    @cached_property
+    def _has_white_corner(self) -> bool:
+        if self.needs_stretch or self._palette is not None:
+            return False
+        corners = [Window(x, y, 1, 1) for x in (0, self.width - 1) for y in (0, self.height - 1)]
+        reads = [self._read_values(corner, 1) for corner in corners]
+        return any(is_white(cv2.merge(list(values))).any() for values, _ in reads)
+
+    @cached_property
+    def _margin_map(self) -> np.ndarray:
+        """A reduced uint8 map of the whole raster: 1 in and next to its white margins."""
+        skip = math.ceil(max(self.dataset.shape) / _MARGIN_MAP_SIDE)
+        values, _ = self._read_values(Window(0, 0, self.width, self.height), skip)
+        margins = white_margins(cv2.merge(list(values)))
+        return cv2.dilate(margins.view(np.uint8), np.ones((3, 3), np.uint8))
+
+    def _white_margins_in(self, window: Window, pixels: np.ndarray) -> np.ndarray:
+        """(H, W) bool over the (H, W, 3) uint8 `pixels` that were read from `window`."""
+        white = is_white(pixels)
+        if not white.any():
+            return white
+        (top, bottom), (left, right) = window.toranges()
+        map_height, map_width = self._margin_map.shape
+        rows = np.linspace(top, bottom, white.shape[0], endpoint=False) * map_height / self.height
+        columns = np.linspace(left, right, white.shape[1], endpoint=False) * map_width / self.width
+        return white & (self._margin_map[np.ix_(rows.astype(int), columns.astype(int))] > 0)
+
     def _spread_windows(self) -> list[Window]:
         width, height = min(self.width, 128), min(self.height, 128)
         columns = np.linspace(0, self.width - width, min(math.ceil(self.width / 128), 8), dtype=int)
@@ -133,10 +185,8 @@ class Raster:
         try:
             with self._lock, rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES):
                 yield self.dataset
-        except RasterioError as error:
-            raise RooftraceError(
-                f"{self.name} is cut short or damaged. Download or export it again."
-            ) from error
+        except _GDAL_ERRORS as error:
+            raise _cut_short(self.name) from error
 
     def _true_alpha(self) -> int | None:
         """The alpha band, unless it is data that its writer mislabelled: alpha is all or none."""
@@ -194,15 +244,18 @@ def stretch_together(rasters: list[Raster]) -> None:
     if not deep:
         return
     values = np.concatenate([raster.sample_values() for raster in deep], axis=1)
-    if not values.size or (
-        2 < values.max() <= 255 and values.min() >= 0 and not (values % 1).any()
-    ):
-        limits = np.array([[0.0] * 3, [255.0] * 3])  # Already 8-bit, in a wider type.
+    if not values.size or _are_8_bit(values):
+        limits = np.array([[0.0] * 3, [255.0] * 3])
     else:
         limits = np.percentile(values, _STRETCH_PERCENTILES, axis=1)
         limits[1] = np.where(limits[1] > limits[0], limits[1], limits[0] + 1)
     for raster in deep:
         raster.limits = limits
+
+
+def _are_8_bit(values: np.ndarray) -> bool:
+    """Whole numbers from 0 to 255, stored in a wider type."""
+    return bool(2 < values.max() <= 255 and values.min() >= 0 and not (values % 1).any())
 
 
 def _colour_bands(dataset: DatasetReader) -> Bands:

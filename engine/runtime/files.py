@@ -58,6 +58,12 @@ def write_atomically(path: Path, content: bytes) -> None:
         scratch.write_bytes(content)
 
 
+def check_room(scratch: Path) -> None:
+    """Raise the system's error if `scratch` cannot grow. For libraries that hide that cause."""
+    with scratch.open("ab") as file:
+        file.write(bytes(2**20))
+
+
 @contextmanager
 def _naming_failures(path: Path) -> Iterator[None]:
     """The system's own message names the scratch file, or no file at all."""

@@ -1,42 +1,52 @@
 """COCO instance annotations."""
 
 import json
-import math
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
 import shapely
 
-from rooftrace.annotations.exchange.formats.layer import PIXELS, Layer, RawLabels, building_classes
-from rooftrace.engine.imagery.dataset import coco_outlines
+from rooftrace.annotations.exchange.formats.layer import (
+    MERGED_ROOFS,
+    PIXELS,
+    Layer,
+    RawLabels,
+    scale_onto,
+)
+from rooftrace.engine.imagery.coco import Coco
 from rooftrace.engine.imagery.scene import Scene
 from rooftrace.engine.outlines.geometry import rings_of
 from rooftrace.engine.runtime.errors import RooftraceError
 
 
-def parse(document: dict[str, Any], name: str, scene: Scene) -> RawLabels:
-    images, stem = document["images"], scene.paths[0].stem
-    named = [image for image in images if PureWindowsPath(image["file_name"]).stem == stem]
-    if len(named or images) != 1:
+def parse(document: dict[str, Any], name: str, scene: Scene, classes: Collection[str]) -> RawLabels:
+    """The labels of the image that has the scene's name, or of the only one."""
+    coco = Coco(document, name, classes)
+    named = [image for image in coco.images if _is_called(image, scene.paths[0])]
+    if len(named or coco.images) != 1:
         raise RooftraceError(
             f"{name} has no single image called {scene.name}. Rename one to match."
         )
-    image = (named or images)[0]
-    scale = np.array([scene.width / image["width"], scene.height / image["height"]])
-    if not math.isclose(*scale, rel_tol=0.02):
-        raise RooftraceError(
-            f"{name} labels a {image['width']} × {image['height']} px image, and the scene is "
-            f"{scene.width} × {scene.height} px. Choose the matching file."
-        )
-    own = [each for each in document["annotations"] if each["image_id"] == image["id"]]
-    classes = {category["id"]: str(category["name"]) for category in document.get("categories", [])}
-    used = {each.get("category_id") for each in document["annotations"]}
-    wanted = building_classes((classes.get(key, "") for key in used), name)
-    kept = [each for each in own if classes.get(each.get("category_id"), "") in wanted]
-    outlines = shapely.transform(coco_outlines(kept), lambda points: points * scale)
-    return RawLabels(PIXELS, outlines, skipped=Counter({"another class": len(own) - len(kept)}))
+    image = (named or coco.images)[0]
+    scale = scale_onto(scene, int(image["width"]), int(image["height"]), name)
+    labels = coco.labels_of(image)
+    outlines = shapely.transform(labels.outlines, lambda points: points * scale)
+    return RawLabels(
+        PIXELS,
+        outlines,
+        [{MERGED_ROOFS: True}] * len(outlines) if labels.merged_roofs else [],
+        Counter({"of another class": labels.others, "marked as a crowd": len(labels.crowds)}),
+        shapely.transform(labels.crowds, lambda points: points * scale),
+    )
+
+
+def _is_called(image: dict[str, Any], path: Path) -> bool:
+    stem = PureWindowsPath(image["file_name"]).stem
+    # Roboflow renames town.tif to town_tif.rf.HASH.jpg.
+    return stem == path.stem or stem.startswith(f"{path.stem}_{path.suffix[1:]}.rf.")
 
 
 def coco_document(images: list[tuple[dict[str, Any], np.ndarray]]) -> dict[str, Any]:
@@ -71,18 +81,13 @@ def _without_holes(outlines: np.ndarray) -> np.ndarray:
 
 
 def write(layer: Layer, path: Path) -> None:
+    """One image with its annotations, in the scene's pixels."""
     scene = layer.scene
-    image = {
-        "file_name": scene.name,
-        "width": scene.width,
-        "height": scene.height,
-        "gsd": scene.gsd,
-    }
+    image: dict[str, Any] = {"file_name": scene.name, "width": scene.width, "height": scene.height}
+    if scene.measured_gsd:
+        image["gsd"] = scene.measured_gsd
     document = coco_document([(image, layer.outlines)])
     document["info"] = {"description": layer.credit}
-    columns = (column.tolist() for column in layer.columns().values())
-    for annotation, score, area, origin in zip(document["annotations"], *columns, strict=True):
-        annotation |= {"area_m2": area, "origin": origin} | (
-            {} if math.isnan(score) else {"score": score}
-        )
+    for annotation, row in zip(document["annotations"], layer.rows(), strict=True):
+        annotation |= {name: value for name, value in row.items() if value is not None}
     path.write_text(json.dumps(document))

@@ -1,53 +1,83 @@
 """GeoJSON. Not read through GDAL, which would follow a `crs` link to any address."""
 
 import json
-import math
 import re
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import shapely
 
 from rooftrace.annotations.exchange.formats.layer import Layer, RawLabels
+from rooftrace.annotations.exchange.formats.nearby import TextFilter, open_text
+from rooftrace.engine.imagery.scene import Scene
 from rooftrace.engine.outlines.frames import LONLAT
 from rooftrace.engine.outlines.geometry import polygons_of
 from rooftrace.engine.runtime.errors import RooftraceError
 
-_OPENING = '{"type":"FeatureCollection","generator":"Rooftrace",'
-
-
-def written_here(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(_OPENING)) == _OPENING.encode()
+#: Goes before a column of ours when an imported attribute has its name.
+_OWN_PREFIX = "rooftrace_"
+#: Starts each line of an RFC 8142 sequence.
+RECORD_SEPARATOR = "\x1e"
 
 
 def parse(document: dict[str, Any], name: str) -> RawLabels:
-    shapes, tags, skipped = [], [], Counter[str]()
-    for feature in document["features"] if document["type"] == "FeatureCollection" else [document]:
-        geometry = (
-            feature.get("geometry") if feature.get("type", "Feature") == "Feature" else feature
-        )
-        if areas := _areas(geometry):
-            shapes += areas
-            tags += [feature.get("properties") or {}] * len(areas)
+    """A FeatureCollection, one Feature or a bare geometry."""
+    features = document["features"] if document["type"] == "FeatureCollection" else [document]
+    return _labels(features, _crs(document, name))
+
+
+def read_lines(path: Path, scene: Scene) -> RawLabels:
+    """A feature on each line. Of a large file, only those around the scene are parsed."""
+    nearby, features = TextFilter.of(path, scene), []
+    with open_text(path) as file:
+        for number, line in enumerate(file, start=1):
+            if nearby and not nearby.passes(line, max(line.find('"coordinates"'), 0)):
+                continue
+            if text := line.strip(RECORD_SEPARATOR + ", \t\r\n"):
+                try:
+                    features.append(json.loads(text))
+                except json.JSONDecodeError as error:
+                    raise ValueError(f"line {number} is not a whole feature") from error
+    labels = _labels(features, None)
+    labels.cut_to_scene = nearby is not None
+    return labels
+
+
+def _labels(features: Iterable[dict[str, Any]], crs: str | None) -> RawLabels:
+    polygons, owners, skipped = [], [], Counter[str]()
+    tags: list[dict[str, Any]] = []
+    for feature in features:
+        is_feature = feature.get("type", "Feature") == "Feature"
+        areas = _areas(feature.get("geometry") if is_feature else feature)
+        if areas:
+            polygons += areas
+            owners += [len(tags)] * len(areas)
+            tags.append(feature.get("properties") or {})
         else:
             skipped["not an area" if areas is None else "with no shape"] += 1
-    return RawLabels(_crs(document, name), polygons_of(shapes), tags, skipped)
+    shapes = shapely.multipolygons(polygons_of(polygons), indices=owners) if tags else []
+    return RawLabels(crs, np.array(shapes, dtype=object), tags, skipped)
 
 
 def _areas(geometry: dict[str, Any] | None) -> list[Any] | None:
-    """The rings of each polygon in a geometry; None for points and lines."""
+    """The rings of each polygon or closed line in a geometry; None for points and open lines."""
     if not geometry:
         return []
-    if geometry["type"] == "Polygon":
+    kind = geometry["type"]
+    if kind == "Polygon":
         return [geometry["coordinates"]]
-    if geometry["type"] == "MultiPolygon":
+    if kind == "MultiPolygon":
         return geometry["coordinates"]
-    if geometry["type"] == "GeometryCollection":
+    if kind in ("LineString", "MultiLineString"):
+        lines = [geometry["coordinates"]] if kind == "LineString" else geometry["coordinates"]
+        return [[line] for line in lines if len(line) > 3 and line[0][:2] == line[-1][:2]] or None
+    if kind == "GeometryCollection":
         return [area for part in geometry["geometries"] for area in _areas(part) or []] or None
-    if geometry["type"] not in ("Point", "MultiPoint", "LineString", "MultiLineString"):
-        raise ValueError(f"GeoJSON has no type {geometry['type']!r}")
+    if kind not in ("Point", "MultiPoint"):
+        raise ValueError(f"GeoJSON has no type {kind!r}")
     return None
 
 
@@ -64,16 +94,18 @@ def _crs(document: dict[str, Any], name: str) -> str | None:
 
 
 def write(layer: Layer, path: Path) -> None:
+    """Imported attributes keep their names and values. Ours give way, in the whole file."""
     decimals = 9 if layer.scene.georeference else 3
     shapes = shapely.to_geojson(shapely.transform(layer.placed(), lambda xy: xy.round(decimals)))
-    columns = (column.tolist() for column in layer.columns().values())
+    imported: list[dict[str, Any]] = [json.loads(tags) if tags else {} for tags in layer.tags]
+    taken = {name.lower() for name in set().union(*imported)}
     credit = f'"attribution":{json.dumps(layer.credit)},' if layer.credit else ""
     with path.open("w", encoding="utf-8") as file:
-        file.write(f'{_OPENING}{credit}"features":[')
+        file.write(f'{{"type":"FeatureCollection","generator":"Rooftrace",{credit}"features":[')
         separator = "\n"
-        for shape, tags, score, area, origin in zip(shapes, layer.tags, *columns, strict=True):
-            own = {"score": None if math.isnan(score) else score, "area_m2": area, "origin": origin}
-            properties = json.dumps(json.loads(tags) | own if tags else own)
+        for shape, theirs, row in zip(shapes, imported, layer.rows(), strict=True):
+            ours = {_OWN_PREFIX + name if name in taken else name: row[name] for name in row}
+            properties = json.dumps(theirs | ours)
             file.write(
                 f'{separator}{{"type":"Feature","properties":{properties},"geometry":{shape}}}'
             )

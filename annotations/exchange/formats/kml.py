@@ -6,26 +6,32 @@ from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
+import shapely
+
 from rooftrace.annotations.exchange.formats.layer import MOST_BYTES, RawLabels
 from rooftrace.engine.outlines.frames import LONLAT
 from rooftrace.engine.outlines.geometry import polygons_of
 
 
 def read(path: Path) -> RawLabels:
+    """Placemarks' polygons and closed lines, with their names and data."""
     root = ElementTree.fromstring(
         _unzip(path) if path.suffix.lower() == ".kmz" else path.read_bytes()
     )
     if not root.tag.endswith("kml"):
         raise ValueError("it is XML, but not KML")
-    shapes: list[list[list[list[str]]]] = []
-    tags, skipped = [], Counter[str]()
+    shapes, tags, skipped = [], [], Counter[str]()
     for placemark in root.iterfind(".//{*}Placemark"):
-        if polygons := placemark.findall(".//{*}Polygon"):
-            shapes += map(_rings, polygons)
-            tags += [_attributes(placemark)] * len(polygons)
+        areas = [_rings(polygon) for polygon in placemark.iterfind(".//{*}Polygon")]
+        lines = map(_points, placemark.iterfind(".//{*}LineString/{*}coordinates"))
+        areas += [[line] for line in lines if len(line) > 3 and line[0][:2] == line[-1][:2]]
+        if areas:
+            shapes.append(shapely.multipolygons(polygons_of(areas)))
+            tags.append(_attributes(placemark))
         else:
             skipped["not an area"] += 1
-    return RawLabels(LONLAT, polygons_of(shapes), tags, skipped)
+    return RawLabels(LONLAT, np.fromiter(shapes, object), tags, skipped)
 
 
 def _attributes(placemark: ElementTree.Element) -> dict[str, str | None]:
@@ -36,10 +42,15 @@ def _attributes(placemark: ElementTree.Element) -> dict[str, str | None]:
 
 def _rings(polygon: ElementTree.Element) -> list[list[list[str]]]:
     return [
-        [point.split(",") for point in re.sub(r"\s*,\s*", ",", ring.text or "").split()]
+        _points(ring)
         for side in ("outer", "inner")
         for ring in polygon.iterfind(f"{{*}}{side}BoundaryIs//{{*}}coordinates")
     ]
+
+
+def _points(coordinates: ElementTree.Element) -> list[list[str]]:
+    text = re.sub(r"\s*,\s*", ",", coordinates.text or "")
+    return [point.split(",") for point in text.split()]
 
 
 def _unzip(path: Path) -> bytes:

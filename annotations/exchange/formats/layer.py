@@ -1,20 +1,29 @@
 """What every label reader gives, and what every writer takes."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import shapely
+from shapely import affinity
 
+from rooftrace.annotations.exchange.formats import edges
+from rooftrace.annotations.store.labels import Status
+from rooftrace.engine.imagery.classes import building_classes
 from rooftrace.engine.imagery.scene import Scene
 from rooftrace.engine.outlines.frames import LONLAT
+from rooftrace.engine.outlines.geometry import polygonal
 from rooftrace.engine.runtime.errors import RooftraceError
 
 #: Stands for the scene's own pixels where a CRS is expected.
 PIXELS = "pixels"
+#: The limit for a file that has to be held in memory whole.
 MOST_BYTES = 2**30
+#: The attribute of a shape that may hold several touching roofs, since it comes from a mask.
+MERGED_ROOFS = "merged_roofs"
 
 
 @dataclass
@@ -22,31 +31,46 @@ class RawLabels:
     """A file's shapes as it has them. `crs` is None where the file does not say."""
 
     crs: str | None
+    #: (N,) shapely geometries of any kind, or None.
     shapes: np.ndarray
     #: Each shape's attributes, if the format has any.
     tags: list[dict[str, Any]] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
+    #: Areas, in scene pixels, whose buildings are not outlined one by one.
+    crowds: np.ndarray = field(default_factory=lambda: np.empty(0, object))
+    #: Whether only the part around the scene was read, since the file is large.
+    cut_to_scene: bool = False
+    #: Those of the user's classes, in lower case, that chose a layer or a mask's values.
+    classes_used: frozenset[str] = frozenset()
 
 
-def building_classes(names: Iterable[str], file_name: str) -> set[str]:
-    """Which of a file's class names mean a building."""
-    names = set(names)
-    words = ("build", "house", "roof", "footprint")
-    chosen = {name for name in names if any(word in name.lower() for word in words)}
-    if len(names) > 1 and not chosen:
+def scale_onto(scene: Scene, width: int, height: int, name: str) -> np.ndarray:
+    """x and y factors from the pixels of a labelled picture, maybe resized, to the scene's."""
+    scale = np.array([scene.width / width, scene.height / height])
+    if not math.isclose(*scale, rel_tol=0.02):
         raise RooftraceError(
-            f"{file_name} has the classes {', '.join(sorted(names)[:8])}, and none is called "
-            "building. Keep only the buildings."
+            f"{name} labels a {width} × {height} px image, and the scene is "
+            f"{scene.width} × {scene.height} px. Choose the matching file."
         )
-    return chosen or names
+    return scale
+
+
+def of_building_classes(
+    shapes: np.ndarray, names: list[str], file_name: str, chosen: Collection[str]
+) -> RawLabels:
+    """Labels in scene pixels, from shapes that each have a class's name."""
+    wanted = building_classes(Counter(names), file_name, chosen)
+    kept = np.array([name in wanted for name in names], dtype=bool)
+    return RawLabels(PIXELS, shapes[kept], skipped=Counter({"of another class": (~kept).sum()}))
 
 
 @dataclass(frozen=True)
 class Layer:
-    """Buildings to write. Outlines are in the scene's pixels; a missing score is NaN."""
+    """Buildings to write. Each array is (N,). Outlines are in the scene's pixels."""
 
     scene: Scene
     outlines: np.ndarray
+    #: NaN where there is none.
     scores: np.ndarray
     origins: np.ndarray
     #: Imported attributes as JSON, or None.
@@ -59,15 +83,69 @@ class Layer:
         return len(self.outlines)
 
     def select(self, kept: np.ndarray) -> "Layer":
-        columns = (self.outlines, self.scores, self.origins, self.tags)
-        outlines, scores, origins, tags = (column[kept] for column in columns)
-        return Layer(self.scene, outlines, scores, origins, tags, self.credit)
+        """The buildings where (N,) `kept` is true."""
+        return replace(
+            self,
+            outlines=self.outlines[kept],
+            scores=self.scores[kept],
+            origins=self.origins[kept],
+            tags=self.tags[kept],
+            verdicts=None if self.verdicts is None else self.verdicts[kept],
+        )
 
-    def placed(self, crs: str = LONLAT) -> np.ndarray:
-        """Outlines in `crs`, or in pixels with no georeference; outer rings anticlockwise."""
-        place = self.scene.georeference
-        return shapely.orient_polygons(place.to_map(self.outlines, crs) if place else self.outlines)
+    def placed(self, own_crs: bool = False) -> np.ndarray:
+        """Outlines in WGS 84, or in the scene's `own_crs`; outer rings anticlockwise.
+
+        A scene with no place on Earth gives its site's coordinates, or pixels.
+        """
+        grid = self.scene.grid
+        if grid is None:
+            return shapely.orient_polygons(self.outlines)
+        crs = grid.crs if own_crs or self.scene.site_grid else LONLAT
+        # Each distinct corner is moved once, so that a shared wall stays equal to the last bit.
+        points = shapely.get_coordinates(self.outlines)
+        distinct, places = np.unique(points.view(complex).ravel(), return_inverse=True)
+        moved = grid.points_to_map(distinct.view(float).reshape(-1, 2), crs)
+        shapes = shapely.set_coordinates(self.outlines.copy(), moved[places])
+        return shapely.orient_polygons(_cut_at_180(shapes) if crs == LONLAT else shapes)
+
+    def truncated(self) -> np.ndarray:
+        """(N,) bool: the roofs that the edge of the imagery cuts, no-data included.
+
+        An imported shape was traced elsewhere, so it is cut only if it stops at the edge.
+        """
+        imported = self.origins == Status.IMPORTED.value
+        cut = edges.reaches_frame(self.outlines, self.scene)
+        cut[imported] = edges.ends_at_frame(self.outlines[imported], self.scene)
+        unsettled = ~cut & ~imported
+        cut[unsettled] = edges.reaches_no_data(self.outlines[unsettled], self.scene)
+        return cut
 
     def columns(self) -> dict[str, np.ndarray]:
+        """What Rooftrace says of each building. NaN is a blank: a guessed scale gives no area."""
         areas = shapely.area(self.outlines) * self.scene.pixel_areas_at(self.outlines)
-        return {"score": self.scores.round(4), "area_m2": areas.round(2), "origin": self.origins}
+        return {
+            "score": self.scores.round(4),
+            "area_m2": areas.round(2),
+            "origin": self.origins,
+            "truncated": self.truncated(),
+        }
+
+    def rows(self) -> list[dict[str, Any]]:
+        """The `columns` by building, in Python's own types. None is a blank."""
+        columns = {
+            name: [None if value != value else value for value in column.tolist()]
+            for name, column in self.columns().items()
+        }
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _cut_at_180(shapes: np.ndarray) -> np.ndarray:
+    """Longitudes from -180 to 180, and a shape across that meridian in two, as RFC 7946 asks."""
+    west, _, east, _ = shapely.bounds(shapes).reshape(-1, 4).T
+    for index in np.flatnonzero((east - west > 180) | (east > 180) | (west < -180)):
+        whole = shapely.transform(shapes[index], lambda xy: np.c_[xy[:, 0] % 360, xy[:, 1]])
+        eastern = shapely.clip_by_rect(whole, 0, -90, 180, 90)
+        western = affinity.translate(shapely.clip_by_rect(whole, 180, -90, 360, 90), -360)
+        shapes[index] = polygonal(np.array([eastern | western]))[0]
+    return shapes

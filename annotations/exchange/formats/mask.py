@@ -1,83 +1,265 @@
-"""Mask images, in which buildings are the pixels that are not zero."""
+"""Mask images: of buildings against ground, of numbered buildings, or of several classes.
+
+A mask is read in strips, so memory does not grow with its size or its data type.
+"""
 
 import json
-import math
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import cv2
 import numpy as np
+import rasterio
 import shapely
 from affine import Affine
 from rasterio import features
 from rasterio.enums import ColorInterp
 from rasterio.errors import RasterioError
-from rasterio.io import DatasetReader
+from rasterio.io import DatasetReader, MemoryFile
+from rasterio.windows import Window
 
-from rooftrace.annotations.exchange.formats.layer import PIXELS, Layer, RawLabels
+from rooftrace.annotations.exchange.formats.layer import (
+    MERGED_ROOFS,
+    PIXELS,
+    Layer,
+    RawLabels,
+    scale_onto,
+)
+from rooftrace.annotations.exchange.formats.nearby import box_around
+from rooftrace.engine.imagery.classes import building_classes
 from rooftrace.engine.imagery.geotiff import blocks, create_geotiff
-from rooftrace.engine.imagery.raster import georeference_of, open_dataset
+from rooftrace.engine.imagery.placement import georeference_of, site_grid_of
+from rooftrace.engine.imagery.raster import open_dataset
 from rooftrace.engine.imagery.scene import Scene
-from rooftrace.engine.outlines.frames import apply
+from rooftrace.engine.outlines.frames import Georeference, apply
 from rooftrace.engine.outlines.geometry import polygons_of
 from rooftrace.engine.runtime.errors import RooftraceError
 
-_MOST_PIXELS = 400_000_000
+_MOST_PIXELS = 4_000_000_000
+_STRIP_PIXELS = 2_000_000
+_CACHE_BYTES = 128 * 2**20
+#: The class of a mask that holds one thing, or one value for each building.
+_THE_MARKED = "marked"
 
 
-def read(path: Path, scene: Scene) -> RawLabels:
+@dataclass(frozen=True)
+class Regions:
+    """What a mask marks."""
+
+    #: (N,) polygons in the mask's pixels.
+    outlines: np.ndarray
+    #: (N,) str: each one's value, or its colour as #rrggbb.
+    values: np.ndarray
+    #: Whether a value stands for one building, so that touching roofs are told apart.
+    numbered: bool
+
+
+def read(path: Path, scene: Scene, classes: Collection[str]) -> RawLabels:
+    """A mask with a georeference lies where that says. Any other is of the scene's own picture."""
     with open_dataset(path) as dataset:
-        if dataset.width * dataset.height > _MOST_PIXELS:
-            raise RooftraceError(f"{path.name} has over 400 megapixels. Import it as polygons.")
-        place = georeference_of(dataset) if scene.georeference else None
-        scale = scene.width / dataset.width, scene.height / dataset.height
-        if place is None and not math.isclose(*scale, rel_tol=0.02):
-            raise RooftraceError(
-                f"{path.name} is {dataset.width} × {dataset.height} px, and the scene is "
-                f"{scene.width} × {scene.height} px. Choose the matching mask."
-            )
-        regions = _regions(dataset, path.name)
-    transform = place.transform if place else Affine.scale(*scale)
-    traced = [shape["coordinates"] for shape, _ in features.shapes(regions, regions > 0)]
-    outlines = shapely.simplify(polygons_of(traced), 0.9)
-    placed = shapely.transform(outlines, lambda points: apply(transform, points))
-    return RawLabels(place.crs if place else PIXELS, placed)
-
-
-def _regions(dataset: DatasetReader, name: str) -> np.ndarray:
-    """Zero for ground. Touching buildings differ in value if the mask tells them apart."""
-    kinds = enumerate(dataset.colorinterp, start=1)
-    try:
-        bands = dataset.read([band for band, kind in kinds if kind != ColorInterp.alpha][:3])
-    except RasterioError as error:
-        raise ValueError("it is cut short") from error
-    values = np.nan_to_num(bands.max(axis=0), copy=False)
-    if dataset.nodata and ((values > 0) & (values != dataset.nodata)).any():
-        values[values == dataset.nodata] = 0
-    strong = values > values.max() / 2
-    if dataset.driver == "JPEG" or (values.dtype.kind == "f" and values.max() <= 1):
-        return strong.view(np.uint8)
-    flat = np.pad(
-        (values[:-1, :-1] == values[1:, :-1]) & (values[:-1, :-1] == values[:-1, 1:]), (0, 1)
+        grid = georeference_of(dataset) if scene.georeference else None
+        grid = site_grid_of(dataset) if scene.site_grid else grid
+        window = Window(0, 0, dataset.width, dataset.height)
+        if grid is None:
+            transform = Affine.scale(*scale_onto(scene, dataset.width, dataset.height, path.name))
+        else:
+            transform = grid.transform
+            window = _around(scene, grid, window) if scene.georeference else window
+        regions = trace_regions(dataset, window, path.name, classes)
+    names = np.full_like(regions.values, _THE_MARKED) if regions.numbered else regions.values
+    wanted = building_classes(Counter(names), path.name, classes)
+    kept = np.array([name in wanted for name in names], dtype=bool)
+    return RawLabels(
+        grid.crs if grid else PIXELS,
+        shapely.transform(regions.outlines[kept], lambda points: apply(transform, points)),
+        [] if regions.numbered else [{MERGED_ROOFS: True}] * int(kept.sum()),
+        Counter({"of another class": int((~kept).sum())}),
+        classes_used=frozenset(name.lower() for name in classes),
     )
-    if flat.mean() < 0.4:
+
+
+def _around(scene: Scene, grid: Georeference, whole: Window) -> Window:
+    """The part of a mask that lies around the scene, or all of one that lies elsewhere."""
+    box = shapely.get_coordinates(shapely.box(*box_around(scene, grid.crs)))
+    corners = apply(~grid.transform, box).clip(0, (whole.width, whole.height))
+    if not np.isfinite(corners).all():
+        return whole
+    left, top = np.floor(corners.min(axis=0)).astype(int).tolist()
+    right, bottom = np.ceil(corners.max(axis=0)).astype(int).tolist()
+    return Window(left, top, right - left, bottom - top) if right > left and bottom > top else whole
+
+
+def trace_regions(
+    dataset: DatasetReader, window: Window, name: str, classes: Collection[str] = ()
+) -> Regions:
+    """Outline what a window of a mask marks. Zero is ground, unless `classes` names it."""
+    if window.width * window.height > _MOST_PIXELS:
+        raise RooftraceError(f"{name} has over 4,000 megapixels. Import it as polygons.")
+    with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES):
+        mask = _Mask(dataset, window)
+        solid, numbering = _numbering(mask, name, classes)
+        outlines, numbers = _polygons(mask, numbering)
+    values = np.array([mask.name_of(value) for value in solid], dtype=object)[numbers - 1]
+    counts = np.bincount(numbers)[1:]
+    numbered = len(solid) > 1 and not classes and (counts <= 1).mean() >= 0.8
+    return Regions(outlines, values, bool(numbered))
+
+
+class _Mask:
+    """A window of a mask as one number a pixel: its value, or its colour as 0xRRGGBB."""
+
+    def __init__(self, dataset: DatasetReader, window: Window) -> None:
+        self.dataset, self.window = dataset, window
+        kinds = enumerate(dataset.colorinterp, start=1)
+        bands = [band for band, kind in kinds if kind != ColorInterp.alpha]
+        self.coloured = len(bands) >= 3 and dataset.dtypes[0] == "uint8"
+        self._bands = bands[:3]
+        self.is_float = np.dtype(dataset.dtypes[0]).kind == "f"
+
+    def strips(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Each strip's first row, and its (H, W) numbers."""
+        window = self.window
+        rows = max(_STRIP_PIXELS // window.width, 16)
+        for top in range(0, window.height, rows):
+            height = min(rows, window.height - top)
+            strip = Window(window.col_off, window.row_off + top, window.width, height)
+            try:
+                bands = self.dataset.read(self._bands, window=strip)
+            except RasterioError as error:
+                raise ValueError("it is cut short") from error
+            yield top, self._numbers(bands)
+
+    def _numbers(self, bands: np.ndarray) -> np.ndarray:
+        if self.dataset.driver == "JPEG":
+            bands = (bands > 100) * np.uint8(255)  # Its noise would be thousands of classes.
+        if self.coloured:
+            red, green, blue = bands.astype(np.int32)
+            return red << 16 | green << 8 | blue
+        values = bands[0] if len(bands) == 1 else bands.max(axis=0)
+        return np.nan_to_num(values, copy=False, posinf=0, neginf=0) if self.is_float else values
+
+    def brightness(self, numbers: np.ndarray) -> np.ndarray:
+        """The value, or the brightest channel of a colour."""
+        if not self.coloured:
+            return numbers
+        return np.maximum(np.maximum(numbers >> 16, numbers >> 8 & 255), numbers & 255)
+
+    def name_of(self, number: float) -> str:
+        return f"#{int(number):06x}" if self.coloured else f"{number:.10g}"
+
+
+@dataclass
+class _Histogram:
+    """For each value: its pixels, and those of them that equal their neighbours."""
+
+    pixels: Counter[float] = field(default_factory=Counter)
+    inner: Counter[float] = field(default_factory=Counter)
+
+    def add(self, numbers: np.ndarray) -> None:
+        corner = numbers[:-1, :-1]
+        flat = (corner == numbers[1:, :-1]) & (corner == numbers[:-1, 1:])
+        self.pixels.update(_counts(corner.ravel()))
+        self.inner.update(_counts(corner[flat & (corner == numbers[1:, 1:])]))
+
+
+def _counts(numbers: np.ndarray) -> dict[float, int]:
+    """By runs, which is far quicker than sorting every pixel."""
+    if not numbers.size:
+        return {}
+    starts = np.flatnonzero(np.r_[True, numbers[1:] != numbers[:-1]])
+    values, which = np.unique(numbers[starts], return_inverse=True)
+    totals = np.bincount(which, np.diff(starts, append=len(numbers))).astype(int)
+    return dict(zip(values.tolist(), totals.tolist(), strict=True))
+
+
+def _numbering(
+    mask: _Mask, name: str, classes: Collection[str]
+) -> tuple[list[float], Callable[[np.ndarray], np.ndarray]]:
+    """The values that mark something, and a function from pixels to their place among those.
+
+    Places count from 1, and 0 is ground.
+    """
+    histogram, nodata = _Histogram(), mask.dataset.nodata
+    if mask.is_float and all(_are_shares(strip, nodata) for _, strip in mask.strips()):
+        return [1], lambda strip: (strip > 0.5) & (strip <= 1)
+    for _, strip in mask.strips():
+        histogram.add(strip)
+        if len(histogram.pixels) > 100_000 and _is_photograph(histogram):
+            break
+    if _is_photograph(histogram):
         raise RooftraceError(f"{name} looks like a photograph, not a mask. Choose a label file.")
-    # Weak values in sheets number the buildings; weak values only along edges are smoothing.
-    weak = cv2.erode(((values > 0) & ~strong & flat).view(np.uint8), np.ones((2, 2), np.uint8))
-    return values.astype(np.int32) if weak.sum() > 0.02 * strong.sum() else strong.view(np.uint8)
+    # A class fills areas. The values that smoothing leaves lie only along edges.
+    solid = sorted(v for v, count in histogram.inner.items() if count > 0.3 * histogram.pixels[v])
+    if mask.name_of(0) not in map(str.lower, classes):
+        solid = [value for value in solid if value > 0]
+    nodata = nodata * 0x010101 if nodata and mask.coloured else nodata
+    if any(value != nodata for value in histogram.pixels if value > 0):
+        solid = [value for value in solid if value != nodata or value == 0]
+    if not solid:
+        solid = [value for value in histogram.pixels if value > 0 and value != nodata]
+        solid = [max(solid, key=histogram.pixels.__getitem__)] if solid else []
+    if len(solid) == 1 and solid[0] > 0:
+        half = mask.brightness(np.array(solid))[0] / 2
+        blank = nodata if nodata != solid[0] else None
+        return solid, lambda strip: (mask.brightness(strip) > half) & (strip != blank)
+    table = np.array([*solid, np.inf])
+
+    def places(strip: np.ndarray) -> np.ndarray:
+        found = np.searchsorted(table, strip)
+        return np.where(table[found] == strip, found + 1, 0)
+
+    return solid, places
+
+
+def _are_shares(strip: np.ndarray, nodata: float | None) -> bool:
+    return bool(((strip <= 1) | (strip == nodata)).all())
+
+
+def _is_photograph(histogram: _Histogram) -> bool:
+    return histogram.inner.total() < 0.35 * histogram.pixels.total()
+
+
+def _polygons(
+    mask: _Mask, numbering: Callable[[np.ndarray], np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each region's outline in the mask's pixels, and its number. GDAL traces row by row."""
+    window, rings, numbers = mask.window, [], []
+    profile = {"width": window.width, "height": window.height, "compress": "zstd", "zstd_level": 1}
+    with (
+        MemoryFile() as numbered_file,
+        MemoryFile() as marked_file,
+        numbered_file.open("GTiff", count=1, dtype="int32", **profile) as numbered,
+        marked_file.open("GTiff", count=1, dtype="uint8", **profile) as marked,
+    ):
+        for top, strip in mask.strips():
+            places, rows = numbering(strip), Window(0, top, window.width, len(strip))
+            numbered.write(places.astype(np.int32), 1, window=rows)
+            marked.write((places > 0).view(np.uint8), 1, window=rows)
+        for shape, number in features.shapes(rasterio.band(numbered, 1), rasterio.band(marked, 1)):
+            rings.append(shape["coordinates"])
+            numbers.append(int(number))
+    outlines = shapely.simplify(polygons_of(rings), 0.9)
+    corner = np.array([window.col_off, window.row_off])
+    return shapely.transform(outlines, lambda points: points + corner), np.array(numbers, dtype=int)
 
 
 def write(layer: Layer, path: Path) -> None:
+    """A GeoTIFF on the scene's grid, in which 255 is a building."""
     scene, index = layer.scene, shapely.STRtree(layer.outlines)
-    with create_geotiff(path, scene.width, scene.height, 1, scene.georeference, zlevel=2) as file:
+    with create_geotiff(path, scene.width, scene.height, 1, scene.grid, zlevel=2) as file:
         file.update_tags(TIFFTAG_COPYRIGHT=layer.credit)
         for window in blocks(scene.width, scene.height):
             (top, bottom), (left, right) = window.toranges()
             near = layer.outlines[index.query(shapely.box(left, top, right, bottom))]
             if len(near):
-                corner, shape = Affine.translation(left, top), (window.height, window.width)
-                # Twice as fast as letting rasterio convert each shape.
-                shapes = map(json.loads, shapely.to_geojson(near))
-                block = features.rasterize(
-                    shapes, shape, transform=corner, default_value=255, dtype="uint8"
-                )
-                file.write(block, 1, window=window)
+                file.write(burn(near, window), 1, window=window)
+
+
+def burn(outlines: np.ndarray, window: Window) -> np.ndarray:
+    """(H, W) uint8 over a window of the outlines' pixels: 255 where a pixel's centre is in one."""
+    corner = Affine.translation(window.col_off, window.row_off)
+    # Twice as fast as letting rasterio convert each shape.
+    shapes = map(json.loads, shapely.to_geojson(outlines))
+    size = (window.height, window.width)
+    return features.rasterize(shapes, size, transform=corner, default_value=255, dtype="uint8")

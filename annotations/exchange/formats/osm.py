@@ -1,25 +1,23 @@
-"""OpenStreetMap: its buildings through Overpass, and .osm files for JOSM."""
+"""OpenStreetMap's buildings, through Overpass."""
 
 import hashlib
-import itertools
 import json
-import re
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from xml.sax.saxutils import quoteattr
 
 import numpy as np
 import requests
 import shapely
 
-from rooftrace.annotations.exchange.formats.layer import Layer, RawLabels
+from rooftrace.annotations.exchange.formats.layer import RawLabels
 from rooftrace.engine.imagery.scene import Scene
 from rooftrace.engine.outlines.frames import LONLAT
 from rooftrace.engine.runtime.errors import RooftraceError
 from rooftrace.engine.runtime.files import write_atomically
-from rooftrace.engine.runtime.web import services, web_session
+from rooftrace.engine.runtime.web import CONTACT_VARIABLE, services, user_agent, web_session
 
 CREDIT = "Labels: © OpenStreetMap contributors, ODbL."
 _MOST_AREA_KM2 = 200
@@ -33,29 +31,44 @@ class Overpass:
         self._cache, self._lock, self._not_before = cache, threading.Lock(), 0.0
 
     def buildings(self, scene: Scene) -> RawLabels:
+        """Those that touch the scene, in longitude and latitude, with their tags."""
         if scene.georeference is None:
             raise RooftraceError("OpenStreetMap needs a scene with a georeference.")
         if scene.frame.area * scene.pixel_area > _MOST_AREA_KM2 * 1e6:
             raise RooftraceError(
                 f"Overpass is asked for {_MOST_AREA_KM2} km² at most. Import a file."
             )
-        footprint = shapely.transform(scene.frame, scene.georeference.points_to_map)
-        west, south, east, north = footprint.bounds
+        corners = scene.georeference.points_to_map(shapely.get_coordinates(scene.frame))
+        longitudes = np.unwrap(corners[:, 0], period=360)
+        # Across 180°, the west edge has the greater longitude, which Overpass understands.
+        west, east = (np.array([longitudes.min(), longitudes.max()]) + 180) % 360 - 180
+        south, north = corners[:, 1].min(), corners[:, 1].max()
+        to_pixels = scene.georeference.points_to_pixels
         query = (
             f"[out:json][timeout:{_QUERY_SECONDS}];"
             f'wr["building"]({south:.7f},{west:.7f},{north:.7f},{east:.7f});out geom;'
         )
-        cached = self._cache / f"overpass-{hashlib.sha256(query.encode()).hexdigest()[:16]}.json"
-        with self._lock:
-            if not cached.exists() or time.time() - cached.stat().st_mtime > _CACHE_SECONDS:
-                write_atomically(cached, json.dumps(self._ask(query)).encode())
         shapes, tags = [], []
-        for element in json.loads(cached.read_bytes()):
-            if (shape := _shape(element)) is None or footprint.intersects(shape):
+        for element in self._elements(query):
+            shape = _shape(element)
+            if shape is None or scene.frame.intersects(
+                shapely.transform(shape, to_pixels).envelope
+            ):
                 identity = {"osm_id": f"{element['type']}/{element['id']}"}
                 shapes.append(shape)
                 tags.append(element.get("tags", {}) | identity)
         return RawLabels(LONLAT, np.fromiter(shapes, object), tags)
+
+    def _elements(self, query: str) -> list[dict[str, Any]]:
+        cached = self._cache / f"overpass-{hashlib.sha256(query.encode()).hexdigest()[:16]}.json"
+        with self._lock:
+            # A missing or damaged copy is asked for again.
+            with suppress(OSError, ValueError):
+                if time.time() - cached.stat().st_mtime < _CACHE_SECONDS:
+                    return json.loads(cached.read_bytes())
+            elements = self._ask(query)
+            write_atomically(cached, json.dumps(elements).encode())
+            return elements
 
     def _ask(self, query: str) -> list[dict[str, Any]]:
         if time.monotonic() < self._not_before:
@@ -64,11 +77,21 @@ class Overpass:
             )
         try:
             response = web_session(retries=0).post(
-                services()["overpass"], {"data": query}, timeout=_QUERY_SECONDS + 15
+                services()["overpass"],
+                {"data": query},
+                # Its front end has turned away requests that name no Referer.
+                headers={"Accept": "application/json", "Referer": user_agent()},
+                timeout=_QUERY_SECONDS + 15,
             )
             if response.status_code in (429, 504):
                 self._not_before = time.monotonic() + _PAUSE_SECONDS
                 raise RooftraceError(f"Overpass is busy. Try again in {_PAUSE_SECONDS} seconds.")
+            if response.status_code in (403, 406):
+                raise RooftraceError(
+                    f"Overpass refuses this client (HTTP {response.status_code}). Set "
+                    f"${CONTACT_VARIABLE} to your e-mail or web address, or name another "
+                    "Overpass server in $ROOFTRACE_SERVICES."
+                )
             response.raise_for_status()
             answer = response.json()
         except requests.RequestException as error:
@@ -96,43 +119,3 @@ def _shape(element: dict[str, Any]) -> shapely.Geometry | None:
 
 def _points(way: dict[str, Any]) -> list[tuple[float, float]]:
     return [(point["lon"], point["lat"]) for point in way.get("geometry", []) if point]
-
-
-def write(layer: Layer, path: Path) -> None:
-    if layer.scene.georeference is None:
-        raise RooftraceError("An .osm file needs a scene with a georeference. Export GeoJSON.")
-    ids = itertools.count(-1, -1)
-    nodes: dict[tuple[float, ...], int] = {}
-    ways, relations = [], []
-    source = re.sub(r"[\x00-\x1f]", " ", layer.credit)[:255]
-    tags = '<tag k="building" v="yes"/>' + (
-        f'<tag k="source" v={quoteattr(source)}/>' if source else ""
-    )
-    for outline in layer.placed():
-        rings = [
-            (role, ring)
-            for part in getattr(outline, "geoms", [outline])
-            for role, ring in [
-                ("outer", part.exterior),
-                *(("inner", hole) for hole in part.interiors),
-            ]
-        ]
-        members = ""
-        for role, ring in rings:
-            # Neighbours that share a corner share its node.
-            points = map(tuple, shapely.get_coordinates(ring).round(9).tolist())
-            refs = [nodes.setdefault(point, -len(nodes) - 1) for point in points]
-            way = next(ids)
-            body = "".join(f'<nd ref="{ref}"/>' for ref, _ in itertools.groupby(refs))
-            ways.append(f'<way id="{way}">{body}{tags if len(rings) == 1 else ""}</way>\n')
-            members += f'<member type="way" ref="{way}" role="{role}"/>'
-        if len(rings) > 1:
-            kind = '<tag k="type" v="multipolygon"/>'
-            relations.append(f'<relation id="{next(ids)}">{members}{kind}{tags}</relation>\n')
-    with path.open("w", encoding="utf-8") as file:
-        file.write('<?xml version="1.0" encoding="UTF-8"?>\n')
-        file.write('<osm version="0.6" generator="Rooftrace" upload="false">\n')
-        file.writelines(
-            f'<node id="{n}" lat="{y:.9f}" lon="{x:.9f}"/>\n' for (x, y), n in nodes.items()
-        )
-        file.writelines([*ways, *relations, "</osm>\n"])

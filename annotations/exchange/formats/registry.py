@@ -1,115 +1,203 @@
 """Which reader or writer goes with which file."""
 
+import csv
+import gzip
 import json
 import tempfile
 import zipfile
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
+from pyproj.exceptions import ProjError
 from shapely.errors import ShapelyError
 
 from rooftrace.annotations.exchange.formats import (
     coco,
+    gdal_reading,
+    gdal_writing,
     geojson,
-    gis,
+    josm,
     kml,
+    labelme,
     mask,
     oriented,
-    osm,
     tables,
 )
 from rooftrace.annotations.exchange.formats.layer import MOST_BYTES, Layer, RawLabels
-from rooftrace.engine.imagery.scene import Scene
+from rooftrace.annotations.exchange.formats.nearby import open_text
+from rooftrace.engine.imagery.scene import Scene, sidecars_of
 from rooftrace.engine.runtime.errors import RooftraceError
-from rooftrace.engine.runtime.files import replacing
+from rooftrace.engine.runtime.files import check_output, replacing
+
+_LONGEST_FEATURE = 2**22
 
 
-def _read_json(path: Path, scene: Scene) -> RawLabels:
-    document = json.loads(path.read_bytes())
+def _read_text(path: Path, scene: Scene, classes: Collection[str]) -> RawLabels:
+    """JSON or CSV, told apart by content: the global building sets' suffixes mislead."""
+    with open_text(path) as file:
+        start = file.read(_LONGEST_FEATURE).lstrip(geojson.RECORD_SEPARATOR + " \t\r\n")
+        if not start:
+            raise ValueError("it is empty")
+        if _starts_with_a_feature_line(start):
+            return geojson.read_lines(path, scene)
+        if not start.startswith(("{", "[")) and "json" not in path.suffix.lower():
+            return tables.read_csv(path, scene)
+        text = start + file.read(MOST_BYTES)
+        if file.read(1):
+            raise _too_large(path)
+    document = json.loads(text)
     if "annotations" in document:
-        return coco.parse(document, path.name, scene)
+        return coco.parse(document, path.name, scene, classes)
+    if "shapes" in document:
+        return labelme.parse(document, path.name, scene, classes)
     return geojson.parse(document, path.name)
 
 
-READERS: dict[str, Callable[[Path, Scene], RawLabels]] = {
-    ".geojson": _read_json,
-    ".json": _read_json,
-    ".gpkg": lambda path, _: gis.read_geopackage(path),
-    ".zip": lambda path, _: gis.read_zipped_shapefile(path),
-    ".shp": lambda path, _: gis.read_shapefile(path),
-    ".kml": lambda path, _: kml.read(path),
-    ".kmz": lambda path, _: kml.read(path),
+def _starts_with_a_feature_line(text: str) -> bool:
+    """Whether the first line is a whole feature, and more follows."""
+    first, *rest = text.replace("\r", "\n").split("\n", 1)
+    with suppress(json.JSONDecodeError):
+        if rest and rest[0].strip():
+            record = json.loads(first.rstrip(", "))
+            return "geometry" in record or "coordinates" in record
+    return False
+
+
+def _read_kml(path: Path, scene: Scene, classes: Collection[str]) -> RawLabels:
+    if path.stat().st_size > MOST_BYTES:
+        raise _too_large(path)
+    return kml.read(path)
+
+
+def _too_large(path: Path) -> RooftraceError:
+    return RooftraceError(
+        f"{path.name} is larger than 1 GB. Cut it to the scene's area, or save it as GeoPackage."
+    )
+
+
+#: By suffix. Each takes the file, the scene and the classes that the user chose.
+READERS: dict[str, Callable[[Path, Scene, Collection[str]], RawLabels]] = {
+    **dict.fromkeys((".geojson", ".json", ".geojsonl", ".geojsons", ".geojsonseq"), _read_text),
+    **dict.fromkeys((".jsonl", ".ndjson", ".csv", ".tsv", ".gz"), _read_text),
+    **dict.fromkeys(gdal_reading.SIGNATURES, gdal_reading.read),
+    ".zip": gdal_reading.read_zipped_shapefile,
+    **dict.fromkeys(
+        (".parquet", ".geoparquet"), lambda path, scene, _: tables.read_geoparquet(path, scene)
+    ),
+    **dict.fromkeys((".kml", ".kmz"), _read_kml),
     ".txt": oriented.read,
     **dict.fromkeys((".png", ".tif", ".tiff", ".jpg", ".jpeg"), mask.read),
 }
 
 
-def read_labels(path: Path, scene: Scene) -> RawLabels:
+def read_labels(path: Path, scene: Scene, classes: Collection[str] = ()) -> RawLabels:
+    """A label file's shapes. `classes` names the buildings' where the file has several."""
     if path.suffix.lower() not in READERS:
         raise RooftraceError(
             f"{path.name} is no known label file. Use one of {', '.join(READERS)}."
         )
     if not path.is_file():
         raise RooftraceError(f"{path} does not exist. Check the path.")
-    if path.stat().st_size > MOST_BYTES:
-        raise RooftraceError(f"{path.name} is larger than 1 GB. Cut it to the scene's area.")
+    with naming_faults(path):
+        return READERS[path.suffix.lower()](path, scene, classes)
+
+
+@contextmanager
+def naming_faults(path: Path) -> Iterator[None]:
+    """Turn what a parser raises on a damaged label file into a message that names the file."""
+    damaged = (ValueError, ShapelyError, ParseError, csv.Error, RecursionError, ProjError)
+    badly_packed = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError)
     try:
-        return READERS[path.suffix.lower()](path, scene)
+        yield
     except (KeyError, TypeError, AttributeError, IndexError, ZeroDivisionError) as error:
         raise RooftraceError(
             f"{path.name} does not have the layout of its format ({error!r}). Export it again."
         ) from error
     except UnicodeError as error:
         raise RooftraceError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from error
-    except (ValueError, ShapelyError, ParseError, zipfile.BadZipFile, RecursionError) as error:
+    except (*damaged, *badly_packed) as error:
         raise RooftraceError(f"{path.name} cannot be read ({error}). Export it again.") from error
 
 
 @dataclass(frozen=True)
 class Format:
+    """A format that buildings are written in."""
+
     title: str
     suffix: str
+    #: Writes a new file.
     write: Callable[[Layer, Path], None]
 
 
 # Of two formats with one suffix, the first is the one that the suffix picks.
 FORMATS = {
     "geojson": Format("GeoJSON", ".geojson", geojson.write),
-    "gpkg": Format("GeoPackage", ".gpkg", gis.write_geopackage),
-    "shapefile": Format("Shapefile (zipped)", ".zip", gis.write_zipped_shapefile),
+    "gpkg": Format("GeoPackage", ".gpkg", gdal_writing.write_geopackage),
+    "shapefile": Format("Shapefile (zipped)", ".zip", gdal_writing.write_zipped_shapefile),
     "geoparquet": Format("GeoParquet", ".parquet", tables.write_geoparquet),
     "csv": Format("CSV", ".csv", tables.write_csv),
-    "osm": Format("JOSM .osm", ".osm", osm.write),
+    "osm": Format("JOSM .osm", ".osm", josm.write),
     "coco": Format("COCO", ".json", coco.write),
     "dota": Format("DOTA", ".txt", oriented.write_dota),
     "yolo-obb": Format("YOLO-OBB", ".txt", oriented.write_yolo),
     "mask": Format("Mask GeoTIFF", ".tif", mask.write),
 }
+_OTHER_SUFFIXES = {".tiff": ".tif", ".shp": ".zip", ".geoparquet": ".parquet"}
 
 
 def format_for(path: Path, name: str | None = None) -> Format:
+    """The format called `name`, else the one that the path's suffix picks."""
     if name is not None and name not in FORMATS:
         raise RooftraceError(f"There is no format '{name}'. Use one of {', '.join(FORMATS)}.")
-    suffix = path.suffix.lower().replace(".tiff", ".tif")
+    suffix = _OTHER_SUFFIXES.get(path.suffix.lower(), path.suffix.lower())
     for key, candidate in FORMATS.items():
         if key == name or (name is None and candidate.suffix == suffix):
             return candidate
     suffixes = ", ".join(dict.fromkeys(each.suffix for each in FORMATS.values()))
-    raise RooftraceError(f"{path.name} has no known suffix. Use one of {suffixes}.")
+    raise RooftraceError(f"{path.name} has no known suffix. Use one of {suffixes}, .shp.")
 
 
 def layer_bytes(layer: Layer, name: str) -> bytes:
+    """A file in the format called `name`, to download."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "buildings" + FORMATS[name].suffix)
         FORMATS[name].write(layer, path)
         return path.read_bytes()
 
 
-def write_layer(layer: Layer, path: Path, name: str | None = None) -> None:
-    write = format_for(path, name).write
-    if path.resolve() in [each.resolve() for each in layer.scene.paths]:
-        raise RooftraceError(f"{path} is the imagery itself. Choose another name.")
-    with replacing(path) as scratch:
-        write(layer, scratch)
+def files_of(images: Collection[Path]) -> list[Path]:
+    """The images that exist, with the files that they need: what no output may replace."""
+    present = [image for image in images if image.is_file()]
+    return [*present, *sidecars_of(present)]
+
+
+def check_layer_output(
+    path: Path, name: str | None, overwrite: bool, inputs: Iterable[Path]
+) -> None:
+    """`check_output` for each file that `write_layer` would replace."""
+    inputs = list(inputs)
+    check_output(path, overwrite, inputs)
+    if _is_loose_shapefile(path, format_for(path, name)):
+        for suffix in gdal_writing.SHAPEFILE_PARTS:
+            check_output(path.with_suffix(suffix), overwrite, inputs)
+
+
+def write_layer(layer: Layer, path: Path, name: str | None = None, overwrite: bool = False) -> None:
+    """Write the whole file, or leave `path` as it was. A GeoPackage keeps its other layers."""
+    kind = format_for(path, name)
+    check_layer_output(path, name, overwrite, files_of(layer.scene.paths))
+    if _is_loose_shapefile(path, kind):
+        gdal_writing.save_shapefile(layer, path)
+    elif kind is FORMATS["gpkg"]:
+        gdal_writing.save_geopackage(layer, path)
+    else:
+        with replacing(path) as scratch:
+            kind.write(layer, scratch)
+
+
+def _is_loose_shapefile(path: Path, kind: Format) -> bool:
+    return kind is FORMATS["shapefile"] and path.suffix.lower() == ".shp"

@@ -1,5 +1,8 @@
 """Adding scenes from uploads, the library folder and the samples."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -7,11 +10,18 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from rooftrace.annotations import intake
-from rooftrace.annotations.exchange.formats.geojson import written_here
-from rooftrace.annotations.exchange.formats.registry import READERS
+from rooftrace.annotations.exchange.coverage import Coverage
+from rooftrace.annotations.exchange.formats.registry import READERS, files_of
+from rooftrace.annotations.exchange.importing import MeetsLabels
+from rooftrace.annotations.exchange.placing import Placed
+from rooftrace.annotations.store.labels import Status
 from rooftrace.annotations.store.scenes import SceneRecord
+from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
-from rooftrace.app.web.served import library, workspace
+from rooftrace.app.ui.components.label_preview import Preview, show_preview
+from rooftrace.app.ui.components.waiting import cancellable_progress
+from rooftrace.app.web.served import library
+from rooftrace.engine.imagery.display import Display
 from rooftrace.engine.imagery.samples import public_samples
 from rooftrace.engine.imagery.scene import (
     IMAGE_SUFFIXES,
@@ -24,109 +34,180 @@ from rooftrace.engine.runtime.errors import RooftraceError
 
 #: A lone .shp is no use without the files beside it.
 LABEL_SUFFIXES = [suffix for suffix in READERS if suffix != ".shp"]
+_IMAGERY_SUFFIXES = [*IMAGE_SUFFIXES, *SIDECAR_SUFFIXES, ".txt"]
+_ENDING = re.compile(
+    f"(_rpc|\\.aux|{'|'.join(map(re.escape, _IMAGERY_SUFFIXES))})*$", re.IGNORECASE
+)
 
 
 def save_upload(upload: UploadedFile, folder: Path) -> Path:
-    path = folder / Path(upload.name.replace("\\", "/")).name
+    """A second town.tif becomes town (2).tif, and a second town.tfw goes with it."""
+    name = Path(upload.name.replace("\\", "/")).name
+    stem = _ENDING.sub("", name)
+    taken = {path.name.lower() for path in folder.iterdir()}
+    path, number = folder / name, 1
+    while path.name.lower() in taken:
+        number += 1
+        path = folder / f"{stem} ({number}){name[len(stem) :]}"
     path.write_bytes(upload.getbuffer())
     return path
 
 
 def open_new_scene(record: SceneRecord, page: str = "compare") -> None:
+    """Go to a page with the scene chosen. Ends this run."""
     session.go_to(page, scene=record.name, place="")
 
 
-def show_upload() -> None:
+def show_upload(workspace: Workspace) -> None:
+    """Imagery, and labels for it, from the user's computer."""
     files = st.file_uploader(
         "Imagery",
-        [*IMAGE_SUFFIXES, *SIDECAR_SUFFIXES],
+        _IMAGERY_SUFFIXES,
         accept_multiple_files=True,
-        help="GeoTIFF, JPEG 2000, PNG, JPEG or WebP, with any world file. "
-        "Adjacent files form one scene.",
+        help="GeoTIFF, JPEG 2000, PNG, JPEG, WebP, MBTiles or GeoPackage, with any world file, "
+        ".prj or RPC file. Adjacent files form one scene.",
     )
     labels = st.file_uploader(
         "Labels (optional)", LABEL_SUFFIXES, help="To score the models against."
     )
-    if not st.button("Add and compare", type="primary", disabled=not files, width="stretch"):
+    seen = _preview_uploads(workspace, files, labels) if files and labels else None
+    ready = files and (seen or not labels)
+    if not st.button("Add and compare", type="primary", disabled=not ready, width="stretch"):
         return
-    scene_store = workspace().scenes
-    with (
-        session.showing_errors(),
-        scene_store.staging() as folder,
-        scene_store.staging() as other,
-        st.spinner("Reading…"),
-    ):
+    with session.showing_errors(), st.spinner("Reading…"), _staged(workspace, files) as groups:
+        for group in groups[1:]:
+            open_scene(group)  # So that one bad file stores none of them.
+        records = list(dict.fromkeys(workspace.scenes.add_copies(group) for group in groups))
+        if len(records) > 1:
+            names = ", ".join(record.name for record in records)
+            session.tell_next(
+                f"These files make {len(records)} scenes, since they lie apart or show the same "
+                f"ground: {names}. Choose among them in the sidebar.",
+                "warning",
+            )
+        if seen and labels:
+            _import(workspace, records[0], labels.name, *seen)
+        open_new_scene(records[0])
+
+
+@contextmanager
+def _staged(workspace: Workspace, files: list[UploadedFile]) -> Iterator[list[list[Path]]]:
+    """The uploaded images in a scratch folder, grouped into scenes."""
+    with workspace.scenes.staging() as folder:
         paths = [save_upload(file, folder) for file in files]
         groups = group_adjacent([path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES])
         if not groups:
             raise RooftraceError(
                 "None of these files is an image. Add the image with its world file."
             )
-        if labels and len(groups) > 1:
-            raise RooftraceError(
-                "These images make several scenes. Add one at a time with its labels."
-            )
-        for group in groups[1:]:
-            open_scene(group)  # So that one bad file stores none of them.
-        records = [scene_store.add_copies(group) for group in groups]
-        if labels:
-            _import(records[0], save_upload(labels, other))
-        open_new_scene(records[0])
+        yield groups
 
 
-def _import(record: SceneRecord, labels: Path) -> None:
+def _preview_uploads(
+    workspace: Workspace, files: list[UploadedFile], labels: UploadedFile
+) -> tuple[Placed, Coverage] | None:
+    def prepare(classes: list[str]) -> Preview:
+        with _staged(workspace, files) as groups, workspace.scenes.staging() as folder:
+            if len(groups) > 1:
+                raise RooftraceError(
+                    "These images make several scenes. Add one at a time with its labels."
+                )
+            return _preview(groups[0], [save_upload(labels, folder)], classes)
+
+    return show_preview("upload-preview", tuple(f.file_id for f in [*files, labels]), prepare)
+
+
+def _preview(images: list[Path], labels: list[Path], classes: list[str]) -> Preview:
+    scene = open_scene(images)
+    return Preview.of(intake.place_files(labels, scene, classes), Display(scene))
+
+
+def _import(
+    workspace: Workspace, record: SceneRecord, name: str, placed: Placed, coverage: Coverage
+) -> None:
+    stamp = intake.import_stamp(name, session.author())
     try:
-        session.tell_next(intake.import_file(workspace(), record, labels, session.author()))
-    except RooftraceError as error:
-        session.tell_next(f"The imagery was added without labels. {error}", "error")
+        session.tell_next(intake.import_placed(workspace, record, placed, stamp, coverage))
+    except MeetsLabels:
+        session.tell_next(
+            f"{record.name} already has labels on this ground, so {name} was not imported. "
+            "To replace them or add to them, use Import and export.",
+            "warning",
+        )
 
 
 @st.cache_data(ttl=20, show_spinner="Listing the library…")
-def _library_images(folder: Path) -> list[Path]:
-    readable = filter(workspace().scenes.may_read, find_images(folder))
+def _library_images(_workspace: Workspace, folder: Path) -> list[Path]:
+    readable = filter(_workspace.scenes.may_read, find_images(folder))
     return [path.relative_to(folder) for path in readable]
 
 
-def show_library() -> None:
+@st.cache_data(ttl=20, show_spinner="Finding the adjacent files…")
+def _group_of(image: Path, siblings: list[Path]) -> list[Path]:
+    return next(group for group in group_adjacent(siblings) if image in group)
+
+
+def show_library(workspace: Workspace) -> None:
+    """Imagery that is opened where it lies, with the labels beside it."""
     if (folder := library()) is None:
         st.caption("To open files of any size where they lie, start the app with a folder:")
         st.code("rooftrace serve --library DIR", language=None)
         return
-    images = _library_images(folder)
+    images = _library_images(workspace, folder)
     chosen = st.selectbox("File in the library", images, None, Path.as_posix)
     joined = st.checkbox("With the adjacent files in its folder", value=True)
-    st.caption("It is read in place and never changed. A .geojson of its name is imported too.")
-    if (
-        st.button("Open and compare", type="primary", disabled=not chosen, width="stretch")
-        and chosen
-    ):
-        scene_store = workspace().scenes
+    st.caption("It is read in place and never changed. A .geojson of its name is offered too.")
+    group, labels, seen = [], [], None
+    if chosen:
         siblings = [folder / each for each in images if each.parent == chosen.parent]
+        group = sorted(_group_of(folder / chosen, siblings)) if joined else [folder / chosen]
+        beside = (path.with_suffix(".geojson") for path in group)
+        labels = [path for path in beside if workspace.scenes.may_read(path) and path.is_file()]
+    if labels:
+        seen = _offer_labels(workspace, group, labels)
+    if st.button("Open and compare", type="primary", disabled=not chosen, width="stretch"):
         with session.showing_errors(), st.spinner("Reading…"):
-            groups = group_adjacent(siblings if joined else [folder / chosen])
-            group = next(each for each in groups if folder / chosen in each)
-            record = scene_store.add_in_place(group)
-            is_new = not scene_store.revision(record)
-            for labels in (path.with_suffix(".geojson") for path in group):
-                if (
-                    is_new
-                    and scene_store.may_read(labels)
-                    and labels.is_file()
-                    and not written_here(labels)
-                ):
-                    _import(record, labels)
+            record = workspace.scenes.add_in_place(group)
+            if seen and not workspace.scenes.revision(record):
+                _import(workspace, record, _names(labels), *seen)
             open_new_scene(record)
 
 
-def show_practice_button(**options: Any) -> None:
+def _offer_labels(
+    workspace: Workspace, group: list[Path], labels: list[Path]
+) -> tuple[Placed, Coverage] | None:
+    def prepare(classes: list[str]) -> Preview:
+        if not all(map(workspace.scenes.may_read, files_of(group))):
+            raise RooftraceError(f"{group[0].name} needs a file outside the library.")
+        preview = _preview(group, labels, classes)
+        origins = {tags.get("origin") for tags in preview.placed.tags}
+        if origins == {Status.SUGGESTED.value}:
+            raise RooftraceError(
+                f"{_names(labels)} holds a model's suggestions, so it is not taken as labels."
+            )
+        return preview
+
+    if not st.checkbox(f"Import {session.plain(_names(labels))}", value=True):
+        return None
+    source = tuple((path, path.stat().st_mtime_ns) for path in [*group, *labels] if path.exists())
+    return show_preview("library-preview", source, prepare)
+
+
+def _names(paths: list[Path]) -> str:
+    return paths[0].name + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
+
+
+def show_practice_button(workspace: Workspace, **options: Any) -> None:
+    """`options` go to the button."""
     if st.button("Try the practice town", icon=":material/play_arrow:", **options):
         with st.spinner("Generating the town…"):
-            record = intake.add_practice_town(workspace())
+            record = intake.add_practice_town(workspace)
         open_new_scene(record)
 
 
-def show_samples() -> None:
-    show_practice_button(key="practice-sample", width="stretch")
+def show_samples(workspace: Workspace) -> None:
+    """The practice town, and public imagery with labels to download."""
+    show_practice_button(workspace, key="practice-sample", width="stretch")
     st.caption("Generated, with labels in its west. Needs no network.")
     for sample in public_samples():
         if st.button(
@@ -135,7 +216,7 @@ def show_samples() -> None:
             width="stretch",
         ):
             with session.showing_errors():
-                with session.progress("Downloading…") as show:
-                    record = intake.add_sample(workspace(), sample, session.author(), show)
+                with cancellable_progress("Downloading…") as show:
+                    record = intake.add_sample(workspace, sample, session.author(), show)
                 open_new_scene(record)
         st.caption(session.plain(sample.credit))

@@ -1,35 +1,43 @@
-"""Offering to shift imported labels that lie off the roofs."""
+"""Offering to shift an import that lies off the roofs."""
 
 from functools import lru_cache
 
 import streamlit as st
 
-from rooftrace.annotations.exchange.offset import Offset, estimate_offset, shift_imported
+from rooftrace.annotations.exchange.importing import imports_of
+from rooftrace.annotations.exchange.offset import Offset, estimate_offset, shift_import
 from rooftrace.annotations.models.versions import Version
 from rooftrace.annotations.store.scenes import SceneRecord
+from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
-from rooftrace.app.web.served import workspace
-from rooftrace.engine.models.specs import DEFAULT_MODEL
+from rooftrace.engine.models.specs import DEFAULT_MODEL, OUTLINE_MODEL
 
 
 @lru_cache(8)
-def _offset(record: SceneRecord, version: Version, revision: int) -> Offset | None:
-    return estimate_offset(workspace().predictions.edit_context(record, version))
+def _offsets(
+    workspace: Workspace, record: SceneRecord, version: Version, revision: int
+) -> list[Offset]:
+    editing = workspace.predictions.edit_context(record, version)
+    estimates = (estimate_offset(editing, imported) for imported in imports_of(editing.log))
+    return [offset for offset in estimates if offset]
 
 
-def offer_shift(record: SceneRecord) -> None:
-    opened = workspace()
-    version, log = opened.versions.current(DEFAULT_MODEL), opened.scenes.log(record.id)
-    if opened.predictions.finished(record, version) is None:
+def offer_shift(workspace: Workspace, record: SceneRecord) -> None:
+    """A warning and a button for each import that is off, once a model has mapped the scene."""
+    versions = (workspace.versions.current(role, record) for role in (DEFAULT_MODEL, OUTLINE_MODEL))
+    finished = (v for v in versions if workspace.predictions.finished(record, v) is not None)
+    if (version := next(finished, None)) is None:
         return
-    revision = log.labels().revision
-    if offset := _offset(record, version, revision):
+    revision = workspace.scenes.revision(record)
+    for offset in _offsets(workspace, record, version, revision):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.warning(
-                f"The imported labels lie off the roofs. Moving them {offset.words} fits better."
+                f"The labels from {session.plain(offset.imported.name)} lie off the roofs. "
+                f"Moving them {offset.words} fits better."
             )
             # Keyed by the revision, so that a double click cannot shift them twice.
-            if st.button("Shift the labels", f"shift-{revision}"):
-                shift_imported(log, offset, session.stamp("import", revision))
+            if st.button("Shift the labels", f"shift-{offset.imported.operation.key}-{revision}"):
+                editing = workspace.predictions.edit_context(record, version)
+                shift_import(editing, offset, session.stamp("import", revision))
                 session.tell_next("The labels were shifted. Undo, in Correct, moves them back.")
                 st.rerun()

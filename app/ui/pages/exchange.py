@@ -1,93 +1,150 @@
 """Import and export: labels in, buildings out."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from rooftrace.annotations import intake
+from rooftrace.annotations.exchange.coverage import Coverage
 from rooftrace.annotations.exchange.exporting import layer_of_labels, squared_up, without_mapped
 from rooftrace.annotations.exchange.formats.registry import FORMATS, layer_bytes
-from rooftrace.annotations.exchange.importing import Coverage
-from rooftrace.annotations.store.labels import Status
+from rooftrace.annotations.exchange.importing import Existing, imports_of, meetings, undo_import
+from rooftrace.annotations.exchange.placing import Placed, count_of
+from rooftrace.annotations.store.edit_log import new_id
 from rooftrace.annotations.store.scenes import SceneRecord
+from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components.add_imagery import LABEL_SUFFIXES, save_upload
 from rooftrace.app.ui.components.detection import ensure_predictions
+from rooftrace.app.ui.components.label_preview import Preview, show_preview
 from rooftrace.app.ui.components.offset_offer import offer_shift
-from rooftrace.app.web.served import workspace
 from rooftrace.engine.models.specs import DEFAULT_MODEL
 
-_COVERAGES = {
-    Coverage.EXTENT: "The area that they span",
-    Coverage.SCENE: "The whole scene",
-    Coverage.NONE: "Nowhere: some buildings are missing",
+_FILE = "A file"
+_EXISTING = {
+    Existing.REPLACE: "Replace the labels on this ground",
+    Existing.ADD: "Keep them, and add only the other buildings",
 }
-_FILE, _OPENSTREETMAP = "A file", "OpenStreetMap"
 
 
-def show() -> None:
-    record = session.required_scene()
+def show(workspace: Workspace) -> None:
+    """The page."""
+    record = session.required_scene(workspace)
     importing, exporting = st.columns(2, border=True)
     with importing, session.showing_errors():
-        _show_import(record)
+        _show_import(workspace, record)
     with exporting, session.showing_errors():
-        _show_export(record)
-    with importing:
-        if workspace().scenes.log(record.id).labels().having(Status.IMPORTED):
-            ensure_predictions(record, [workspace().versions.current(DEFAULT_MODEL)])
-            offer_shift(record)
+        _show_export(workspace, record)
+    with importing, session.showing_errors():
+        _show_imports(workspace, record)
 
 
-def _show_import(record: SceneRecord) -> None:
-    opened = workspace()
+def _show_import(workspace: Workspace, record: SceneRecord) -> None:
     st.subheader("Import labels", anchor=False)
-    sources = [_FILE, _OPENSTREETMAP] if record.footprint else [_FILE]
-    from_file = st.segmented_control("From", sources, default=_FILE, required=True) == _FILE
-    file = None
-    if from_file:
-        file = st.file_uploader("Label file", LABEL_SUFFIXES)
-        st.caption(
-            "GeoJSON, GeoPackage, zipped Shapefile, KML, COCO, DOTA, YOLO-OBB or a mask image."
-        )
-    coverage = st.radio(
-        "Where are these labels complete?",
-        _COVERAGES,
-        0 if from_file else 2,
-        _COVERAGES.__getitem__,
-        help="Only there is a model's extra shape scored as false, and bare ground learnt as such.",
-    )
-    if st.button("Import", type="primary", disabled=from_file and not file):
-        with st.spinner("Importing…"), opened.scenes.staging() as folder:
-            if file:
-                summary = intake.import_file(
-                    opened, record, save_upload(file, folder), session.author(), coverage
-                )
-            else:
-                summary = intake.import_openstreetmap(opened, record, session.author(), coverage)
-        session.tell_next(summary)
+    # One key for the form and for its operation: a second click stores nothing more.
+    key = st.session_state.setdefault(f"import-{record.id}", new_id())
+    sources = [_FILE, intake.OPENSTREETMAP] if record.footprint else [_FILE]
+    source = st.segmented_control("From", sources, default=_FILE, required=True, key=f"from-{key}")
+    if source == _FILE:
+        name, seen = _preview_file(workspace, record, key)
+    else:
+        name, seen = source, _preview_openstreetmap(workspace, record, key)
+    if seen is None:
+        st.button("Import", type="primary", disabled=True)
+        return
+    placed, coverage = seen
+    existing = None
+    if met := len(meetings(placed, workspace.scenes.log(record.id).labels())[1]):
+        question = f"They lie on {count_of(met, 'building')} that the scene already has."
+        existing = st.radio(question, _EXISTING, None, _EXISTING.__getitem__, f"existing-{key}")
+    if st.button("Import", f"accept-{key}", type="primary", disabled=bool(met) and not existing):
+        stamp = replace(intake.import_stamp(name, session.author()), key=key)
+        with st.spinner("Importing…"):
+            summary = intake.import_placed(workspace, record, placed, stamp, coverage, existing)
+            session.tell_next(summary)
+            del st.session_state[f"import-{record.id}"]
         st.rerun()
 
 
-def _show_export(record: SceneRecord) -> None:
-    opened = workspace()
+def _preview_file(
+    workspace: Workspace, record: SceneRecord, key: str
+) -> tuple[str, tuple[Placed, Coverage] | None]:
+    file = st.file_uploader("Label file", LABEL_SUFFIXES, key=f"file-{key}")
+    if file is None:
+        st.caption(
+            "GeoJSON, GeoPackage, zipped Shapefile, GeoParquet, FlatGeobuf, CSV with WKT, KML, "
+            "GML, DXF, OpenStreetMap, COCO, LabelMe, DOTA, YOLO or a mask image."
+        )
+        return "", None
+
+    def prepare(classes: list[str]) -> Preview:
+        display = workspace.scenes.display(record)
+        with workspace.scenes.staging() as folder:
+            placed = intake.place_files([save_upload(file, folder)], display.scene, classes)
+        return Preview.of(placed, display)
+
+    return file.name, show_preview("import-preview", (key, file.file_id), prepare)
+
+
+def _preview_openstreetmap(
+    workspace: Workspace, record: SceneRecord, key: str
+) -> tuple[Placed, Coverage] | None:
+    def prepare(classes: list[str]) -> Preview:
+        display = workspace.scenes.display(record)
+        return Preview.of(intake.place_openstreetmap(workspace, display.scene), display)
+
+    attempt = st.session_state.setdefault("overpass-attempt", 0)
+    seen = show_preview("import-preview", (key, attempt), prepare, Coverage.NONE)
+    if seen is None and st.button("Ask again"):
+        st.session_state["overpass-attempt"] += 1
+        st.rerun()
+    return seen
+
+
+def _show_imports(workspace: Workspace, record: SceneRecord) -> None:
+    scene, log = workspace.scenes.open(record), workspace.scenes.log(record.id)
+    imports = imports_of(log)
+    if imports:
+        st.subheader("Imported so far", anchor=False)
+    for imported in imports:
+        text, button = st.columns([3, 1], vertical_alignment="center")
+        text.markdown(f"**{session.plain(imported.name)}**: {imported.describe(scene)}")
+        meaning = "Removes this import alone. Shapes that were edited since stay."
+        if button.button("Take back", f"take-back-{imported.operation.key}", meaning):
+            summary = undo_import(log, imported, session.stamp("import"))
+            session.tell_next(f"{summary} Undo, in Correct, brings the import back.")
+            st.rerun()
+    if any(imported.buildings for imported in imports):
+        ensure_predictions(workspace, record, [workspace.versions.current(DEFAULT_MODEL, record)])
+        offer_shift(workspace, record)
+
+
+def _show_export(workspace: Workspace, record: SceneRecord) -> None:
     st.subheader("Export buildings", anchor=False)
     names = [name for name in FORMATS if record.footprint or name != "osm"]
     name = st.selectbox("Format", names, format_func=lambda name: FORMATS[name].title)
     with_suggestions = st.checkbox("Add a model's suggestions that nobody has reviewed", wrap=True)
-    version, square = opened.versions.current(DEFAULT_MODEL), False
+    version, square = workspace.versions.current(DEFAULT_MODEL, record), False
     if with_suggestions:
-        version = session.pick_version("Suggestions from", "suggesting", DEFAULT_MODEL)
-        square = st.checkbox("Square up the suggestions", help="Right angles, as mappers draw.")
-        if not ensure_predictions(record, [version]):
+        version = session.pick_version(
+            workspace, "Suggestions from", "suggesting", DEFAULT_MODEL, record
+        )
+        square = st.checkbox("Square up the suggestions", help="Straight walls, as mappers draw.")
+        if not ensure_predictions(workspace, record, [version]):
             return
-    layer = layer_of_labels(
-        opened.predictions.edit_context(record, version), record.credit, with_suggestions
-    )
+    editing = workspace.predictions.edit_context(record, version)
+    layer = layer_of_labels(editing, record.credit, with_suggestions)
+    if not len(layer):
+        remark = "Nothing is labelled yet. Accept or draw buildings in Correct, or add suggestions."
+    else:
+        remark = "OpenStreetMap already has every one of these buildings."
     if record.footprint and st.checkbox(
         "Leave out buildings that OpenStreetMap already has", wrap=True
     ):
         with st.spinner("Asking OpenStreetMap…"):
-            layer = without_mapped(layer, opened.overpass)
+            layer = without_mapped(layer, workspace.overpass)
     st.download_button(
-        f"Download {len(layer):,} buildings",
+        f"Download {count_of(len(layer), 'building')}",
         lambda: layer_bytes(squared_up(layer) if square else layer, name),
         record.name + FORMATS[name].suffix,
         on_click="ignore",
@@ -96,8 +153,8 @@ def _show_export(record: SceneRecord) -> None:
         disabled=not len(layer),
     )
     if not len(layer):
-        st.caption(
-            "Nothing is labelled yet. Accept or draw buildings in Correct, or add the suggestions."
-        )
+        st.caption(remark)
+    elif layer.scene.measured_gsd is None:
+        st.caption("The scale is an estimate, so areas are left blank. Set it in Compare.")
     if record.credit:
         st.caption(session.plain(record.credit))

@@ -20,7 +20,7 @@ from scipy import ndimage
 
 from rooftrace.annotations.exchange.exporting import layer_of_found
 from rooftrace.annotations.exchange.formats.registry import FORMATS, read_labels, write_layer
-from rooftrace.annotations.exchange.importing import place_labels
+from rooftrace.annotations.exchange.placing import place_labels
 from rooftrace.engine.evaluation.matching import compare
 from rooftrace.engine.imagery.practice import PLACE
 from rooftrace.engine.imagery.scene import open_scene
@@ -39,13 +39,13 @@ SHAPES = [
 def export(scene, shapes, name, folder, credit='=A & "B"'):
     path = Path(folder, "out" + FORMATS[name].suffix)
     write_layer(
-        layer_of_found(scene, Buildings.of(shapes, [0.75] * len(shapes)), credit), path, name
+        layer_of_found(scene, Buildings.of(shapes, [0.75] * len(shapes)), credit), path, name, True
     )
     return path
 
 
-def load(path, scene):
-    return place_labels(read_labels(path, scene), scene, path.name)
+def load(path, scene, *classes):
+    return place_labels(read_labels(path, scene, classes), scene, path.name, classes)
 
 
 def collection(shapes, **members):
@@ -56,9 +56,14 @@ def collection(shapes, **members):
     return json.dumps({"type": "FeatureCollection", **members, "features": features}, indent=1)
 
 
-@pytest.mark.parametrize("name", ["geojson", "gpkg", "shapefile", "coco", "dota", "yolo-obb"])
+@pytest.mark.parametrize(
+    "name", ["geojson", "gpkg", "shapefile", "geoparquet", "csv", "coco", "dota", "yolo-obb"]
+)
 @settings(max_examples=10)
-@given(shapes=st.lists(quads(), max_size=4), with_overhang=st.booleans())
+@given(
+    shapes=st.lists(quads(), max_size=4, unique_by=lambda quad: quad.normalize().wkb),
+    with_overhang=st.booleans(),
+)
 def test_round_trips_keep_corners_within_a_tenth_of_a_pixel(town, name, shapes, with_overhang):
     shapes = shapes + SHAPES[2:] * with_overhang
     with tempfile.TemporaryDirectory() as folder:
@@ -67,7 +72,7 @@ def test_round_trips_keep_corners_within_a_tenth_of_a_pixel(town, name, shapes, 
     assert (shapely.hausdorff_distance(back, np.array(shapes, object)) < 0.1).all()
 
 
-@pytest.mark.parametrize("name", ["geojson", "gpkg", "shapefile", "coco", "mask"])
+@pytest.mark.parametrize("name", ["geojson", "gpkg", "shapefile", "coco", "mask", "csv"])
 def test_l_shapes_and_courtyards_survive(town, tmp_path, name):
     back = load(export(town.scene, SHAPES[:2], name, tmp_path), town.scene).outlines
     assert all(iou(*pair) > 0.999 for pair in zip(back, SHAPES[:2], strict=True))
@@ -145,11 +150,7 @@ def test_the_mask_lies_on_the_scene_and_a_csv_holds_no_formula(town, tmp_path):
 @pytest.mark.parametrize("name", FORMATS)
 def test_no_buildings_is_a_valid_export(town, tmp_path, name):
     path = export(town.scene, [], name, tmp_path)
-    assert (
-        path.exists()
-        if name in ("geoparquet", "csv", "osm")
-        else not len(load(path, town.scene).outlines)
-    )
+    assert not len(load(path, town.scene).outlines)
 
 
 def kml(shapes):
@@ -251,7 +252,7 @@ def test_a_layer_with_a_land_use_on_every_shape_is_not_read_as_empty_land(town, 
     for feature in document["features"]:
         feature["properties"] = {"landuse": "residential"}
     path.write_text(json.dumps(document))
-    with pytest.raises(RooftraceError, match=r"land use \(landuse\)"):
+    with pytest.raises(RooftraceError, match=r"residential \(3\).*land use"):
         load(path, town.scene)
     document["features"][0]["properties"]["building"] = "house"
     path.write_text(json.dumps(document))
@@ -298,8 +299,8 @@ VRT = """<OGRVRTDataSource><OGRVRTLayer name="a">
         ("a.shp", VRT, "not what its name says"),
         ("a.kml", VRT, "not KML"),
         ("a.zip", "text", "cannot be read"),
-        ("a.txt", "0 0.5 0.5 0.1 0.1", "line 1"),
-        ("a.txt", "0 0 9 0 9 9 0 9 ship 0\n0 0 9 0 9 9 0 9 plane 0", "none is called building"),
+        ("a.txt", "0 50 50 10 10", "line 1"),
+        ("a.txt", "0 0 9 0 9 9 0 9 ship 0\n0 0 9 0 9 9 0 9 plane 0", "ship \\(1\\)"),
         ("a.docx", "", "no known label file"),
     ],
     ids=lambda value: value[:20],
@@ -312,5 +313,5 @@ def test_a_bad_label_file_is_named_with_its_cause(town, tmp_path, name, text, me
 
 
 def test_an_export_never_overwrites_the_imagery(town):
-    with pytest.raises(RooftraceError, match="the imagery itself"):
-        write_layer(layer_of_found(town.scene, Buildings.of()), town.path)
+    with pytest.raises(RooftraceError, match="is an input"):
+        write_layer(layer_of_found(town.scene, Buildings.of()), town.path, overwrite=True)

@@ -35,7 +35,7 @@ def test_detect_writes_longitude_and_latitude(rooftrace, town, tmp_path, model):
 
 
 def test_detect_mirrors_a_folder_and_agrees_with_evaluate(rooftrace, dataset, tmp_path):
-    result = rooftrace("detect", dataset, "--model", "unet", "--out", tmp_path / "out", "--gsd", 2)
+    result = rooftrace("detect", dataset, "--model", "unet", "--out", tmp_path / "out")
     assert result.status == 0 and "estimated" not in result.out
     figures = json.loads(rooftrace("evaluate", dataset, "--model", "tqr", "unet", "--json").out)
     assert list(figures) == ["tqr", "unet"]
@@ -44,6 +44,35 @@ def test_detect_mirrors_a_folder_and_agrees_with_evaluate(rooftrace, dataset, tm
         tally = compare(found, sample.outlines, sample.frame, 0.09).buildings
         assert figures["unet"]["places"][sample.place]["building_f1"] == pytest.approx(tally.f1)
         assert tally.tp > 3
+
+
+def test_a_typed_resolution_wins_over_the_datasets(rooftrace, dataset, tmp_path):
+    options = ["--model", "unet", "--out", tmp_path / "a.json", "--gsd", 0.25]
+    assert rooftrace("detect", dataset / "east" / "a.png", *options).status == 0
+    assert json.loads((tmp_path / "a.json").read_text())["images"][0]["gsd"] == 0.25
+    assert {sample.gsd for sample in read_dataset(dataset, 0.25)} == {0.25}
+
+
+def test_no_output_replaces_a_file_unasked_or_an_input_at_all(
+    rooftrace, town, tmp_path, monkeypatch
+):
+    image, taken = shutil.copy(town.path, tmp_path / "a.tif"), tmp_path / "a.geojson"
+    taken.write_text("work")
+    with monkeypatch.context() as patch:
+        patch.setattr(api, "detect", None)  # The refusal comes before the work.
+        for command in ("detect", "export"):
+            assert "a.geojson exists" in rooftrace(command, image, "--out", taken).err
+            assert "is an input" in rooftrace(command, image, "--out", image, "--overwrite").err
+        assert "a.geojson exists" in rooftrace("detect", image, "--out", tmp_path).err
+        masks = ["--out", tmp_path, "--format", "mask", "--overwrite"]
+        assert "is an input" in rooftrace("detect", image, *masks).err
+    found = api.detect(image, "tqr-fast")
+    with pytest.raises(api.RooftraceError, match="overwrite=True"):
+        found.save(taken)
+    assert taken.read_text() == "work" and image.read_bytes() == town.path.read_bytes()
+    found.save(taken, overwrite=True)
+    assert len(shapes_in(taken)) == len(found)
+    assert rooftrace("export", image, "--out", taken, "--overwrite").status == 0
 
 
 def test_a_failing_input_is_named_and_the_rest_go_on(rooftrace, town, tmp_path):
@@ -94,7 +123,7 @@ def test_training_resumes_where_it_stopped(rooftrace, dataset, tmp_path):
     resumed = []
     api.train(dataset, "unet", minutes=0.08, out=out, on_progress=lambda p: resumed.append(p.steps))
     assert resumed[0] == steps[-1] + 1
-    assert read_card(out).history["seconds"] >= 4.8
+    assert read_card(out).history["steps"] == resumed[-1]
     assert [path.name for path in tmp_path.glob("new*")] == [out.name]
     assert not all(
         map(torch.equal, load_model(out).parameters(), load_model(SHIPPED["unet"]).parameters())
@@ -142,7 +171,7 @@ def test_import_and_export_keep_attributes(rooftrace, town, tmp_path):
     )
     assert (first["name"], first["origin"], first["score"]) == ("<b>", "imported", None)
     assert {each["origin"] for each in rest} == {"suggested"}
-    assert len(rest) == len(api.detect(town.path)) - 1
+    assert len(rest) == len(api.detect(town.path, "tqr")) - 1
 
 
 def test_fetched_imagery_keeps_its_credit_in_exports(rooftrace, web, town, tmp_path):
@@ -193,4 +222,4 @@ def test_the_fast_model_learns_from_its_teacher(rooftrace, dataset, tmp_path):
     assert "must be tqr" in rooftrace("train", dataset, *options, "--teacher", "unet").err
     assert rooftrace("train", dataset, *options).status == 0
     history = read_card(out).history
-    assert history["parent"] == "tqr" and history["curve"][0]["teacher"] > 0
+    assert history["teacher"] == "tqr" and history["curve"][0]["teacher"] > 0

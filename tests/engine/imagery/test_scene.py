@@ -206,6 +206,13 @@ def overview_elsewhere(path, town):
     path.with_suffix(".tif.aux.xml").write_text(f"<PAMDataset>{item}</PAMDataset>")
 
 
+def half_with_overviews(path, town):
+    path.write_bytes(town.path.read_bytes())
+    with rasterio.open(path, "r+") as file:
+        file.build_overviews([2, 4])
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
 def vast(path, town):
     rasterio.open(path, "w", "GTiff", 600_000, 100, 1, dtype="uint8", sparse_ok=True).close()
 
@@ -227,6 +234,7 @@ def vast(path, town):
             lambda p, town: write(p, np.ones((3, 9, 9), "uint8"), crs="EPSG:4326"),
             "nowhere on Earth",
         ),
+        (half_with_overviews, "cut short"),
         (vrt, "VRT"),
         (overview_elsewhere, "points at another file"),
         (vast, "past the limit"),

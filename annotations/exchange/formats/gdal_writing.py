@@ -1,0 +1,124 @@
+"""Writing GeoPackages and Shapefiles. pyogrio loads pandas, so it waits until it is needed."""
+
+import errno
+import sqlite3
+import tempfile
+import warnings
+import zipfile
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from rooftrace.annotations.exchange.formats.layer import Layer
+from rooftrace.engine.runtime.errors import RooftraceError
+from rooftrace.engine.runtime.files import WriteError, check_room, replacing
+
+#: With the indexes, which would describe the old shapes if they were left.
+SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx")
+
+
+def write_geopackage(layer: Layer, path: Path) -> None:
+    """The layer `buildings`, in the scene's CRS. Any other layers at `path` stay."""
+    columns = layer.columns() | {"tags": layer.tags}
+    if layer.verdicts is not None:
+        columns["verdict"] = layer.verdicts
+    metadata = {"DESCRIPTION": layer.credit} if layer.credit else None
+    _write(layer, path, columns, driver="GPKG", layer="buildings", layer_metadata=metadata)
+
+
+def save_geopackage(layer: Layer, path: Path) -> None:
+    """Write a new GeoPackage, or the one layer of an existing one. A failure changes nothing."""
+    if not _is_database(path):
+        with replacing(path) as scratch:
+            write_geopackage(layer, scratch)
+        return
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
+            scratch = Path(folder, path.name)
+            _copy_database(path, scratch)
+            write_geopackage(layer, scratch)
+            _copy_database(scratch, path)
+    except (sqlite3.Error, OSError) as error:
+        raise WriteError(
+            f"{path} was not written ({error}). Check that its disk has room and is writable."
+        ) from error
+
+
+def _is_database(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
+def _copy_database(source: Path, target: Path) -> None:
+    """In one transaction. Replacing the file instead would damage it while a GIS has it open."""
+
+    def refuse_to_wait(status: int, *_: int) -> None:
+        if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+            raise RooftraceError(f"Another program is using {source.name}. Close it there first.")
+
+    with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(target)) as new:
+        old.backup(new, progress=refuse_to_wait)
+
+
+def save_shapefile(layer: Layer, path: Path) -> None:
+    """A .shp and the files beside it. None takes its place until all are written."""
+    with ExitStack() as parts:
+        scratch = parts.enter_context(replacing(path))
+        written = scratch.with_name("written.shp")
+        _write(layer, written, layer.columns(), driver="ESRI Shapefile")
+        written.replace(scratch)
+        present = [suffix for suffix in SHAPEFILE_PARTS if written.with_suffix(suffix).exists()]
+        for suffix in present:
+            target = parts.enter_context(replacing(path.with_suffix(suffix)))
+            written.with_suffix(suffix).replace(target)
+    for suffix in set(SHAPEFILE_PARTS) - {".shp", *present}:
+        path.with_suffix(suffix).unlink(missing_ok=True)
+
+
+def write_zipped_shapefile(layer: Layer, path: Path) -> None:
+    """A Shapefile in the scene's CRS, with the credit as a text file."""
+    with (
+        tempfile.TemporaryDirectory(dir=path.parent) as folder,
+        zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive,
+    ):
+        _write(layer, Path(folder, "buildings.shp"), layer.columns(), driver="ESRI Shapefile")
+        for part in sorted(Path(folder).iterdir()):
+            archive.write(part, part.name)
+        if layer.credit:
+            archive.writestr("credit.txt", layer.credit)
+
+
+def _write(buildings: Layer, path: Path, columns: dict[str, np.ndarray], **options: Any) -> None:
+    import pyogrio
+    from pyogrio.errors import DataLayerError, DataSourceError
+
+    grid, shapes = buildings.scene.grid, buildings.placed(own_crs=True)
+    several = bool((shapely.get_type_id(shapes) == shapely.GeometryType.MULTIPOLYGON).any())
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "'crs' was not provided")
+            warnings.filterwarnings("ignore", ".* not successfully written")  # The disk is full.
+            pyogrio.raw.write(
+                path,
+                shapely.to_wkb(shapes),
+                list(columns.values()),
+                list(columns),
+                crs=grid.crs if grid else None,
+                geometry_type="MultiPolygon" if several else "Polygon",
+                promote_to_multi=several,
+                **options,
+            )
+        # GDAL writes the last of a file on closing it, and a failure there is not reported.
+        _, _, stored, _ = pyogrio.raw.read(path, layer=options.get("layer"))
+        abilities = pyogrio.read_info(path, options.get("layer"))["capabilities"]
+    except (DataSourceError, DataLayerError):
+        check_room(path)
+        raise
+    lacks_index = options["driver"] == "GPKG" and not abilities["fast_spatial_filter"]
+    if len(stored) != len(shapes) or not all(stored) or lacks_index:
+        raise OSError(errno.ENOSPC, "No room for the last shapes")

@@ -1,0 +1,82 @@
+"""Writing .osm files for JOSM."""
+
+import itertools
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from xml.sax.saxutils import quoteattr
+
+import shapely
+
+from rooftrace.annotations.exchange.formats.layer import Layer
+from rooftrace.engine.runtime.errors import RooftraceError
+
+# OpenStreetMap keeps this many. Corners that differ by less would be two nodes in one place.
+_DECIMALS = 7
+_MOST_TAG_LENGTH = 255
+_TRUNCATED = "Cut by the edge of the imagery: complete the outline"
+
+
+@dataclass
+class _Way:
+    id: int
+    nodes: list[int]
+    tags: str = ""
+
+
+@dataclass
+class _Document:
+    """New objects have negative ids. A corner is one node, and a ring one way, whoever uses it."""
+
+    nodes: dict[tuple[float, ...], int] = field(default_factory=dict)
+    ways: dict[frozenset[int], _Way] = field(default_factory=dict)
+    relations: list[str] = field(default_factory=list)
+
+    def add_building(self, outline: shapely.Geometry, tags: str) -> None:
+        members = []
+        for part in getattr(outline, "geoms", [outline]):
+            if outer := self._way(part.exterior):
+                members.append(("outer", outer))
+                members += [("inner", way) for way in map(self._way, part.interiors) if way]
+        if len(members) == 1:
+            members[0][1].tags = tags
+        elif members:
+            listed = "".join(
+                f'<member type="way" ref="{way.id}" role="{role}"/>' for role, way in members
+            )
+            self.relations.append(listed + _tag("type", "multipolygon") + tags)
+
+    def _way(self, ring: shapely.LinearRing) -> _Way | None:
+        """None for a ring too small to have three distinct corners."""
+        points = list(map(tuple, shapely.get_coordinates(ring).round(_DECIMALS).tolist()))
+        if len(set(points)) < 3:
+            return None
+        nodes = [self.nodes.setdefault(point, -len(self.nodes) - 1) for point in points]
+        nodes = [node for node, _ in itertools.groupby(nodes)]
+        return self.ways.setdefault(frozenset(nodes), _Way(-len(self.ways) - 1, nodes))
+
+
+def write(layer: Layer, path: Path) -> None:
+    """Closed ways, and multipolygons for courtyards. A cut roof has a `fixme`."""
+    if layer.scene.georeference is None:
+        raise RooftraceError("An .osm file needs a scene with a georeference. Export GeoJSON.")
+    source = re.sub(r"[\x00-\x1f]", " ", layer.credit)[:_MOST_TAG_LENGTH]
+    tags = _tag("building", "yes") + (_tag("source", source) if source else "")
+    document = _Document()
+    for outline, truncated in zip(layer.placed(), layer.truncated(), strict=True):
+        document.add_building(outline, tags + _tag("fixme", _TRUNCATED) if truncated else tags)
+    with path.open("w", encoding="utf-8") as file:
+        file.write('<?xml version="1.0" encoding="UTF-8"?>\n')
+        file.write('<osm version="0.6" generator="Rooftrace" upload="false">\n')
+        for (x, y), node in document.nodes.items():
+            file.write(f'<node id="{node}" lat="{y:.{_DECIMALS}f}" lon="{x:.{_DECIMALS}f}"/>\n')
+        for way in document.ways.values():
+            nodes = "".join(f'<nd ref="{node}"/>' for node in way.nodes)
+            file.write(f'<way id="{way.id}">{nodes}{way.tags}</way>\n')
+        for number, body in enumerate(document.relations, start=1):
+            file.write(f'<relation id="{-number}">{body}</relation>\n')
+        file.write("</osm>\n")
+
+
+def _tag(key: str, value: str) -> str:
+    return f'<tag k="{key}" v={quoteattr(value)}/>'

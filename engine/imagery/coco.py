@@ -1,0 +1,104 @@
+"""Reading COCO instance annotations, for datasets and for imports alike."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import shapely
+from shapely import affinity
+
+from rooftrace.engine.imagery.classes import building_classes
+from rooftrace.engine.outlines.geometry import polygonal, polygons_of
+from rooftrace.engine.outlines.rasterise import trace
+
+
+@dataclass(frozen=True)
+class ImageLabels:
+    """What a COCO file says of one image, in that image's pixels."""
+
+    #: (N,) polygons, one for each building.
+    outlines: np.ndarray
+    #: Polygons of the `iscrowd` regions: there are buildings in them, but not one by one.
+    crowds: np.ndarray
+    #: How many annotations are of other classes.
+    others: int
+    merged_roofs: bool
+    loose_outlines: bool
+
+
+class Coco:
+    """A parsed COCO file. Ids are compared as text, since tools mix "1" and 1."""
+
+    def __init__(self, document: dict[str, Any], name: str, classes: Collection[str] = ()) -> None:
+        self.images: list[dict[str, Any]] = document["images"]
+        info = document.get("info")
+        self._info = info if isinstance(info, dict) else {}
+        categories = document.get("categories", [])
+        self._class_names = {str(each["id"]): str(each["name"]) for each in categories}
+        self._annotations = defaultdict(list)
+        for annotation in document["annotations"]:
+            self._annotations[str(annotation["image_id"])].append(annotation)
+        counts = Counter(map(self._class_of, document["annotations"]))
+        self._wanted = building_classes(counts, name, classes)
+
+    def labels_of(self, image: dict[str, Any]) -> ImageLabels:
+        """For one of `images`."""
+        everything = self._annotations[str(image["id"])]
+        wanted = [each for each in everything if self._class_of(each) in self._wanted]
+        single = [each for each in wanted if not _is_crowd(each)]
+        facts = self._info | image
+        from_masks = any(isinstance(each.get("segmentation"), dict) for each in single)
+        return ImageLabels(
+            coco_outlines(single),
+            coco_outlines([each for each in wanted if _is_crowd(each)]),
+            len(everything) - len(wanted),
+            bool(facts.get("merged_roofs", from_masks)),
+            bool(facts.get("loose_outlines", False)),
+        )
+
+    def _class_of(self, annotation: dict[str, Any]) -> str:
+        category = str(annotation.get("category_id"))
+        return self._class_names.get(category, category)
+
+
+def _is_crowd(annotation: dict[str, Any]) -> bool:
+    return annotation.get("iscrowd") in (1, "1")
+
+
+def coco_outlines(annotations: list[dict[str, Any]]) -> np.ndarray:
+    """Each annotation's outline, from polygons, a run-length mask or, failing those, its box."""
+    outlines = np.full(len(annotations), shapely.Polygon())
+    owners, rings = [], []
+    for index, annotation in enumerate(annotations):
+        segmentation = annotation.get("segmentation")
+        if isinstance(segmentation, dict):
+            mask = _decode_runs(segmentation["counts"], *segmentation["size"])
+            outlines[index] = trace([(mask, (0, 0))])[0]
+        elif segmentation:
+            owners += [index] * len(segmentation)
+            rings += [[list(zip(flat[::2], flat[1::2], strict=True))] for flat in segmentation]
+        else:
+            outlines[index] = _box(annotation)
+    parts = polygonal(polygons_of(rings))
+    indices, starts, counts = np.unique(np.array(owners, int), True, return_counts=True)
+    for index, start, count in zip(indices, starts, counts, strict=True):
+        own = parts[start : start + count]
+        outlines[index] = shapely.union_all(own) if count > 1 else own[0]
+    return outlines
+
+
+def _box(annotation: dict[str, Any]) -> shapely.Polygon:
+    """CVAT stores a turned box upright, with its degrees clockwise about the centre."""
+    x, y, width, height = map(float, annotation["bbox"])
+    degrees = float((annotation.get("attributes") or {}).get("rotation") or 0)
+    box = shapely.box(x, y, x + width, y + height)
+    return affinity.rotate(box, degrees) if degrees else box
+
+
+def _decode_runs(counts: list[int] | str, height: int, width: int) -> np.ndarray:
+    from pycocotools import mask
+
+    runs: Any = {"counts": counts, "size": [height, width]}
+    return mask.decode(mask.frPyObjects(runs, height, width) if isinstance(counts, list) else runs)
