@@ -20,7 +20,7 @@ _REGION_RECIPE = Recipe(
     most_gradient=35,
 )
 _UNET_RECIPE = Recipe(
-    learning_rate=5e-4,
+    learning_rate=2e-4,
     backbone_rate=1.0,
     augmentation=0.0,
     rescaling=0.0,
