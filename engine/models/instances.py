@@ -49,19 +49,23 @@ def _paint(quads: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 def _claim_interiors(interior: np.ndarray, painted: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """(H, W) uint16 labels. In an interior that is divided, only the quads' own pixels get one."""
-    _, regions = cv2.connectedComponents(interior.view(np.uint8), connectivity=4)
+    regions, quads = _regions(interior).ravel(), (painted * interior).ravel()
+    # By runs of like pixels along the rows, which leaves far fewer to sort.
+    changes = (regions[1:] != regions[:-1]) | (quads[1:] != quads[:-1])
+    run_starts = np.append(0, np.flatnonzero(changes) + 1)
+    run_lengths = np.diff(run_starts, append=len(regions))
     # A piece is what one interior has in common with one quad, or with none.
     numbers = len(scores) + 1
-    keys = np.asarray(regions)[interior].astype(np.int64) * numbers + painted[interior]
-    # By runs of equal pixels, which leaves far fewer to sort.
-    run_starts = np.flatnonzero(np.diff(keys, prepend=-1))
-    run_lengths = np.diff(run_starts, append=len(keys))
-    pieces, piece_of_run = np.unique(keys[run_starts], return_inverse=True)
+    keys = regions[run_starts].astype(np.int64) * numbers + quads[run_starts]
+    pieces, piece_of_run = np.unique(keys, return_inverse=True)
     sizes = np.bincount(piece_of_run, run_lengths)
-    owners = _owners_of_pieces(*np.divmod(pieces, numbers), sizes, scores)
-    labels = np.zeros(interior.shape, np.uint16)
-    labels[interior] = np.repeat(owners[piece_of_run].astype(np.uint16), run_lengths)
-    return labels
+    owners = _owners_of_pieces(*np.divmod(pieces, numbers), sizes, scores).astype(np.uint16)
+    return np.repeat(owners[piece_of_run], run_lengths).reshape(interior.shape)
+
+
+def _regions(mask: np.ndarray) -> np.ndarray:
+    """(H, W) int32: the connected regions of a boolean mask, numbered from 1."""
+    return np.asarray(cv2.connectedComponents(mask.view(np.uint8), connectivity=4)[1])
 
 
 def _owners_of_pieces(
@@ -85,8 +89,7 @@ def _owners_of_pieces(
 def _number_the_rest(labels: np.ndarray, interior: np.ndarray, first: int) -> None:
     """Give each sizeable interior that has no label a new one, in place."""
     rest = interior & (labels == 0)
-    _, regions = cv2.connectedComponents(rest.view(np.uint8), connectivity=4)
-    region_of_pixel = np.asarray(regions)[rest]
+    region_of_pixel = _regions(rest)[rest]
     large = np.bincount(region_of_pixel) >= _LEAST_UNCLAIMED_PIXELS
     labels[rest] = np.where(large, first - 1 + np.cumsum(large), 0)[region_of_pixel]
 

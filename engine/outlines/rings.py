@@ -92,9 +92,7 @@ class Rings:
 
     def largest(self, values: np.ndarray) -> np.ndarray:
         """(R,) the index of the point at which (P,) values peak in each ring."""
-        peaks = np.maximum.reduceat(values, self.starts)
-        at_peak = np.flatnonzero(values == peaks[self.ring_of_point])
-        return at_peak[np.searchsorted(at_peak, self.starts)]
+        return peak_by_span(values, self.starts)
 
     def at(self, points: np.ndarray) -> Rings:
         """The same rings through other points."""
@@ -147,6 +145,13 @@ def sum_by(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
     sums = np.zeros(count, values.dtype)
     np.add.at(sums, groups, values)
     return sums
+
+
+def peak_by_span(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The index of the largest value in each span, from one of ascending `starts` to the next."""
+    peaks = np.maximum.reduceat(values, starts)
+    at_peak = np.flatnonzero(values == peaks.repeat(np.diff(starts, append=len(values))))
+    return at_peak[np.searchsorted(at_peak, starts)]
 
 
 def corners_between(walls: Rings, directions: np.ndarray, near: np.ndarray, reach: float) -> Rings:

@@ -7,11 +7,12 @@ building's direction, across it, or, at a higher price, at whatever slant fits b
 
 import numpy as np
 
-from rooftrace.engine.outlines.rings import Rings
+from rooftrace.engine.outlines.rings import Rings, peak_by_span
 
 ALONG, ACROSS, SLANTED = range(3)
 # Any two points lie on a line, so fewer than this say nothing of a slant.
 _LEAST_SLANTED_POINTS = 4
+_NEVER = np.float32(np.inf)
 
 
 def cut_into_runs(
@@ -28,22 +29,20 @@ def cut_into_runs(
     moments = _running_moments(contours, order)
     prices = np.stack([wall_prices, wall_prices, slant_prices])[:, order].astype(np.float32)
 
-    # For a run of each kind that ends before each point: the least cost up to there, and its start.
+    # The least cost up to each point, if a run of each kind ends there, or is to start there.
     costs = np.zeros((3, counts[0] + 1, len(counts)), np.float32)
-    starts = np.zeros(costs.shape, np.int16)
-    # The least cost up to each point, if a run of each kind is to start there.
     openings = np.zeros_like(costs)
+    steps = np.arange(counts[0], dtype=np.float32)[:, None]
     for end in range(1, counts[0] + 1):
         rings = np.count_nonzero(counts >= end)
-        totals = _misfits(moments[:, end, None, :rings] - moments[:, :end, :rings])
-        totals += openings[:, :end, :rings]
-        starts[:, end, :rings] = totals.argmin(axis=1)
+        runs = moments[:, end, None, :rings] - moments[:, :end, :rings]
+        totals = _misfits(runs, sizes=end - steps[:end]) + openings[:, :end, :rings]
         costs[:, end, :rings] = along, across, slanted = totals.min(axis=1) + prices[:, :rings]
         openings[ALONG, end, :rings] = np.minimum(across, slanted)
         openings[ACROSS, end, :rings] = np.minimum(along, slanted)
         openings[SLANTED, end, :rings] = np.minimum(np.minimum(along, across), slanted)
 
-    columns, firsts, kinds = _trace_back(costs, starts, counts)
+    columns, firsts, kinds = _trace_back(costs, openings, moments, counts)
     firsts = contours.starts[order[columns]] + firsts
     ascending = np.argsort(firsts)
     return firsts[ascending], kinds[ascending]
@@ -59,33 +58,54 @@ def _running_moments(contours: Rings, order: np.ndarray) -> np.ndarray:
     return moments
 
 
-def _misfits(moments: np.ndarray) -> np.ndarray:
-    """(3, K, R) summed squared distances from each kind of line, for runs of K down to 1 points."""
+def _misfits(moments: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """(3, ...) summed squared distances from each kind of line, for runs of `sizes` points."""
     x, y, xx, yy, xy = moments
-    sizes = np.arange(len(x), 0, -1, dtype=np.float32)[:, None]
     mean_x, mean_y = x / sizes, y / sizes
     spread_x, spread_y, covariance = xx - x * mean_x, yy - y * mean_y, xy - x * mean_y
     # The smaller eigenvalue of the points' scatter matrix.
-    slanted = (spread_x + spread_y - np.sqrt((spread_x - spread_y) ** 2 + 4 * covariance**2)) / 2
-    slanted[1 - _LEAST_SLANTED_POINTS :] = np.inf
+    slanted = (spread_x + spread_y) / 2 - np.sqrt((spread_x - spread_y) ** 2 / 4 + covariance**2)
+    slanted += np.where(sizes < _LEAST_SLANTED_POINTS, _NEVER, 0)
     return np.stack([spread_y, spread_x, slanted])
 
 
 def _trace_back(
-    costs: np.ndarray, starts: np.ndarray, counts: np.ndarray
+    costs: np.ndarray, openings: np.ndarray, moments: np.ndarray, counts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The column, first point and kind of every run on each column's cheapest path."""
+    """The column, first point and kind of every run on each column's cheapest path.
+
+    Finding each run's start again is much quicker than noting it for every end on the way there.
+    """
     columns, ends = np.arange(len(counts)), counts
     later_kinds = np.full(len(counts), SLANTED)
-    runs = []
+    found = []
     while len(columns):
         options = costs[:, ends, columns]
         for kind in (ALONG, ACROSS):
-            options[kind, later_kinds == kind] = np.inf
+            options[kind, later_kinds == kind] = _NEVER
         kinds = options.argmin(axis=0)
-        firsts = starts[kinds, ends, columns].astype(int)
-        runs.append(np.stack([columns, firsts, kinds]))
+        firsts = _best_starts(openings, moments, columns, ends, kinds)
+        found.append(np.stack([columns, firsts, kinds]))
         unfinished = firsts > 0
         columns, ends, later_kinds = columns[unfinished], firsts[unfinished], kinds[unfinished]
-    columns, firsts, kinds = np.concatenate(runs, axis=1)
+    columns, firsts, kinds = np.concatenate(found, axis=1)
     return columns, firsts, kinds
+
+
+def _best_starts(
+    openings: np.ndarray,
+    moments: np.ndarray,
+    columns: np.ndarray,
+    ends: np.ndarray,
+    kinds: np.ndarray,
+) -> np.ndarray:
+    """Where the cheapest run of each column's kind, up to its end, starts."""
+    offsets = np.cumsum(ends) - ends
+    run = np.repeat(np.arange(len(ends)), ends)
+    starts = np.arange(len(run)) - offsets[run]
+    cells = starts * moments.shape[2] + columns[run]
+    at_starts = moments.reshape(5, -1).take(cells, axis=1)
+    at_ends = moments[:, ends, columns].repeat(ends, axis=1)
+    totals = _misfits(at_ends - at_starts, (ends[run] - starts).astype(np.float32))
+    totals += openings.reshape(3, -1).take(cells, axis=1)
+    return peak_by_span(-totals[kinds[run], np.arange(len(run))], offsets) - offsets
