@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ def evaluate(
     model: PathIn = DEFAULT_MODEL,
     *,
     predictions: PathIn | None = None,
+    classes: Collection[str] = (),
     gsd: float | None = None,
     threshold: float | None = None,
     thorough: bool = False,
@@ -28,7 +29,7 @@ def evaluate(
 
     With `predictions`, a folder of GeoJSON or COCO files laid out like the dataset, no model runs.
     """
-    samples, weights = read_dataset(Path(dataset), gsd), find_model(model, workspace)
+    samples, weights = read_dataset(Path(dataset), gsd, classes), find_model(model, workspace)
     from rooftrace.app.reports.evaluating import assess, assess_predictions
 
     if predictions is None:

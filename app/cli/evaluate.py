@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rooftrace.app.cli.terminal import (
+    ClassOption,
     DeviceOption,
     GsdOption,
     OverwriteOption,
@@ -60,6 +61,7 @@ def evaluate(
     ] = None,
     overwrite: OverwriteOption = False,
     area_types: AreaTypesOption = None,
+    classes: ClassOption = None,
     gsd: GsdOption = None,
     threshold: ThresholdOption = None,
     thorough: ThoroughOption = False,
@@ -79,7 +81,7 @@ def evaluate(
     if not names and not predictions:
         names = list(_COMPARED)
     weights = {name: find_model(name, workspace) for name in names}
-    samples, types = read_dataset(dataset, gsd), parse_area_types(area_types)
+    samples, types = read_dataset(dataset, gsd, classes or ()), parse_area_types(area_types)
     from rooftrace.app.reports.evaluating import assess_predictions
 
     of_files = [

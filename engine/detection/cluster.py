@@ -84,9 +84,6 @@ def detect_on_cluster(
         yield index, Buildings.from_bytes(found)
 
 
-look_on_cluster = detect_on_cluster
-
-
 def _detect_window(
     weights: bytes, device: str, detector_class: Any, source: _SceneOnWorker, side: int, index: int
 ) -> tuple[int, bytes]:

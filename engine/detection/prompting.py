@@ -12,7 +12,7 @@ from rooftrace.engine.imagery.pixels import Imagery, read_padded
 from rooftrace.engine.models import proposals
 from rooftrace.engine.models.footprints import Footprints, outline_roofs
 from rooftrace.engine.outlines.buildings import Buildings
-from rooftrace.engine.outlines.geometry import MOST_SHARED, overlaps, quad_of
+from rooftrace.engine.outlines.geometry import MOST_SHARED, overlaps
 from rooftrace.engine.outlines.rasterise import fill
 from rooftrace.engine.outlines.shared_walls import fit_against
 from rooftrace.engine.outlines.wings import with_wing, without_wing
@@ -83,15 +83,6 @@ def toggle_wing(
         wing = _at_click(view, local)
     wing = None if wing is None else _placed(view, wing)
     return None if wing is None else with_wing(outline, wing)
-
-
-def fit_quad(
-    detector: Detector, imagery: Imagery, hint: np.ndarray, neighbours: np.ndarray
-) -> shapely.Polygon:
-    """`fit_footprint`, or a plain quad around the hint."""
-    rough = shapely.multipoints(hint).buffer(0.01 if len(hint) > 1 else 12, cap_style="square")
-    fitted = fit_footprint(detector, imagery, hint, neighbours)
-    return fitted or shapely.Polygon(quad_of(rough.convex_hull))
 
 
 def _view_around(

@@ -57,13 +57,9 @@ def _read_coco(path: Path) -> dict[Path, Buildings]:
     with _reading(path, "COCO"):
         coco, by_image = json.loads(path.read_bytes()), defaultdict(list)
         for annotation in coco["annotations"]:
-            by_image[annotation["image_id"]].append(annotation)
-        return {
-            Path(image["file_name"]): Buildings(
-                coco_outlines(by_image[image["id"]]), _scores(by_image[image["id"]])
-            )
-            for image in coco["images"]
-        }
+            by_image[str(annotation["image_id"])].append(annotation)
+        named = {Path(image["file_name"]): by_image[str(image["id"])] for image in coco["images"]}
+        return {name: Buildings(coco_outlines(each), _scores(each)) for name, each in named.items()}
 
 
 def _scores(records: list[dict[str, Any] | None]) -> np.ndarray:

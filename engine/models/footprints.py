@@ -16,6 +16,7 @@ from rooftrace.engine.outlines.walls import fit_walls
 
 # Quads miss large roofs, so the mask alone earns a score that grows with the area, up to this.
 _MASK_SCORE, _LARGE_ROOF_PIXELS = 0.4, 1500
+_SURE_BORDER, _LEAST_CERTAINTY = 0.7, 0.1
 
 
 class Footprints(TqrNet):
@@ -53,10 +54,17 @@ def outline_roofs(quads: Buildings, maps: np.ndarray) -> Buildings:
     directions, quad_scores = np.zeros(len(numbers), complex), np.zeros(len(numbers))
     directions[claimed] = np.exp(1j * wall_directions(claimants.outlines))
     quad_scores[claimed] = claimants.scores
-    outlines = fit_walls(contours, directions)
+    outlines = fit_walls(contours, directions, _certainty(maps[1], contours.points))
     sizes = (shapely.area(outlines) / _LARGE_ROOF_PIXELS).clip(max=1)
     scores = np.maximum(quad_scores, _MASK_SCORE * np.sqrt(sizes))
     return Buildings(outlines, scores * _mean_by_label(maps[0], labels)[numbers]).above(LEAST_SCORE)
+
+
+def _certainty(border: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(P,) how far to trust each complex point of a contour: as far as the map sees a border."""
+    rows = points.imag.astype(int).clip(0, border.shape[0] - 1)
+    columns = points.real.astype(int).clip(0, border.shape[1] - 1)
+    return (border[rows, columns] / _SURE_BORDER).clip(_LEAST_CERTAINTY, 1)
 
 
 def _mean_by_label(values: np.ndarray, labels: np.ndarray) -> np.ndarray:

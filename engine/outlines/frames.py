@@ -87,15 +87,21 @@ class Lattice:
     ) -> None:
         self._place, self._scale = place, np.full(2, 1 / pixels)
         if place:
+            self._longitude, latitude = place.points_to_map(np.array([near]))[0]
             # One width for each degree of latitude keeps them near square, and the same for all.
-            latitude = math.floor(place.points_to_map(np.array([near]))[0, 1]) + 0.5
+            latitude = math.floor(latitude) + 0.5
             self._scale = (
                 _HALF_WORLD / 180 / metres * np.array([math.cos(math.radians(latitude)), 1])
             )
 
     def from_pixels(self, points: np.ndarray) -> np.ndarray:
         """(N, 2) scene pixels in units of squares; whole numbers are their corners."""
-        return (self._place.points_to_map(points) if self._place else points) * self._scale
+        if not self._place:
+            return points * self._scale
+        longitudes, latitudes = self._place.points_to_map(points).T
+        # Across 180°, carry on counting rather than jump round the world.
+        longitudes = longitudes - 360 * np.round((longitudes - self._longitude) / 360)
+        return np.column_stack([longitudes, latitudes]) * self._scale
 
     def to_pixels(self, points: np.ndarray) -> np.ndarray:
         """The reverse of `from_pixels`."""

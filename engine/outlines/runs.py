@@ -16,23 +16,24 @@ _NEVER = np.float32(np.inf)
 
 
 def cut_into_runs(
-    contours: Rings, wall_prices: np.ndarray, slant_prices: np.ndarray
+    contours: Rings, weights: np.ndarray, wall_prices: np.ndarray, slant_prices: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The index of each run's first point, ascending, and the kind of each run.
 
     `contours` are evenly spaced, start at a corner, and are centred and turned so that their
-    building's direction is x. The (R,) prices are in units of one point's squared distance.
+    building's direction is x. Each point's squared distance is multiplied by its one of (P,)
+    `weights`, and the (R,) prices are in the same units.
     """
     # Longest first, so that the rings that are not yet finished are always the leading columns.
     order = np.argsort(-contours.counts, kind="stable")
     counts = contours.counts[order]
-    moments = _running_moments(contours, order)
+    moments = _running_moments(contours, weights, order)
     prices = np.stack([wall_prices, wall_prices, slant_prices])[:, order].astype(np.float32)
 
     # The least cost up to each point, if a run of each kind ends there, or is to start there.
     costs = np.zeros((3, counts[0] + 1, len(counts)), np.float32)
     openings = np.zeros_like(costs)
-    steps = np.arange(counts[0], dtype=np.float32)[:, None]
+    steps = np.arange(counts[0])[:, None]
     for end in range(1, counts[0] + 1):
         rings = np.count_nonzero(counts >= end)
         runs = moments[:, end, None, :rings] - moments[:, :end, :rings]
@@ -48,20 +49,19 @@ def cut_into_runs(
     return firsts[ascending], kinds[ascending]
 
 
-def _running_moments(contours: Rings, order: np.ndarray) -> np.ndarray:
-    """(5, K + 1, R) sums of x, y, x², y² and xy over the first 0 to K points of each ring."""
+def _running_moments(contours: Rings, weights: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """(6, K + 1, R) weighted sums of 1, x, y, x², y² and xy over each ring's first points."""
     steps = np.arange(contours.counts.max())[:, None]
-    points = contours.points[contours.starts[order] + steps % contours.counts[order]]
-    x, y = points.real, points.imag
-    moments = np.zeros((5, len(steps) + 1, len(order)), np.float32)
-    moments[:, 1:] = np.cumsum([x, y, x * x, y * y, x * y], axis=1)
-    return moments
+    index = contours.starts[order] + steps % contours.counts[order]
+    x, y = contours.points.real, contours.points.imag
+    terms = (weights * np.stack([np.ones_like(x), x, y, x * x, y * y, x * y])).astype(np.float32)
+    return np.pad(terms[:, index].cumsum(axis=1), ((0, 0), (1, 0), (0, 0)))
 
 
 def _misfits(moments: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """(3, ...) summed squared distances from each kind of line, for runs of `sizes` points."""
-    x, y, xx, yy, xy = moments
-    mean_x, mean_y = x / sizes, y / sizes
+    weight, x, y, xx, yy, xy = moments
+    mean_x, mean_y = x / weight, y / weight
     spread_x, spread_y, covariance = xx - x * mean_x, yy - y * mean_y, xy - x * mean_y
     # The smaller eigenvalue of the points' scatter matrix.
     slanted = (spread_x + spread_y) / 2 - np.sqrt((spread_x - spread_y) ** 2 / 4 + covariance**2)
@@ -104,8 +104,8 @@ def _best_starts(
     run = np.repeat(np.arange(len(ends)), ends)
     starts = np.arange(len(run)) - offsets[run]
     cells = starts * moments.shape[2] + columns[run]
-    at_starts = moments.reshape(5, -1).take(cells, axis=1)
+    at_starts = moments.reshape(6, -1).take(cells, axis=1)
     at_ends = moments[:, ends, columns].repeat(ends, axis=1)
-    totals = _misfits(at_ends - at_starts, (ends[run] - starts).astype(np.float32))
+    totals = _misfits(at_ends - at_starts, ends[run] - starts)
     totals += openings.reshape(3, -1).take(cells, axis=1)
     return peak_by_span(-totals[kinds[run], np.arange(len(run))], offsets) - offsets

@@ -28,13 +28,18 @@ def evenly_spaced(contours: Rings) -> Rings:
     return contours.resampled(_SPACING, _LEAST_POINTS, _MOST_POINTS)
 
 
-def fit_walls(contours: Rings, hints: np.ndarray) -> np.ndarray:
+def fit_walls(
+    contours: Rings, hints: np.ndarray, certainty: np.ndarray | float = 1.0
+) -> np.ndarray:
     """(N,) valid polygons from the `evenly_spaced` contours of N roofs.
 
     `hints` is (N,) complex: the direction of any one wall of each roof, or 0 if none is known.
+    `certainty` is (P,), above 0 and up to 1. A doubtful stretch of contour earns fewer corners.
     """
     directions = _main_directions(contours, hints)
-    outlines = _fit_runs(contours, directions, hints).polygons(len(hints))
+    outlines = _fit_runs(contours, directions, np.ones(len(contours.points)) * certainty).polygons(
+        len(hints)
+    )
     outlines = largest_parts(polygonal(outlines))
 
     outer = contours.select(np.diff(contours.owners, prepend=-1) > 0)
@@ -70,18 +75,20 @@ def _main_directions(contours: Rings, hints: np.ndarray) -> np.ndarray:
     return mean**0.25
 
 
-def _fit_runs(contours: Rings, directions: np.ndarray, hints: np.ndarray) -> Rings:
+def _fit_runs(contours: Rings, directions: np.ndarray, certainty: np.ndarray) -> Rings:
     """The corners of each contour's walls."""
     ring = contours.ring_of_point
     frames, centres = directions[contours.owners], contours.centres
     local = contours.at((contours.points - centres[ring]) / frames[ring])
     perimeters = local.sums(np.abs(local.sides))
     price_unit = (perimeters / _USUAL_PERIMETER) ** _PRICE_GROWTH * local.counts / perimeters
-    firsts, kinds = cut_into_runs(local, _WALL_PRICE * price_unit, _SLANT_PRICE * price_unit)
+    firsts, kinds = cut_into_runs(
+        local, certainty, _WALL_PRICE * price_unit, _SLANT_PRICE * price_unit
+    )
 
     # A mask rounds its corners off, so a run's two ends say least about its wall.
-    weights = np.ones(len(ring))
-    weights[firsts] = weights[local.preceding[firsts]] = _CORNER_WEIGHT
+    weights = certainty.copy()
+    weights[np.append(firsts, local.preceding[firsts])] *= _CORNER_WEIGHT
     run = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(ring)))
     middles = np.add.reduceat(local.points * weights, firsts) / np.add.reduceat(weights, firsts)
     # Half the angle of this sum is the direction of the line that fits the run best.
@@ -89,7 +96,7 @@ def _fit_runs(contours: Rings, directions: np.ndarray, hints: np.ndarray) -> Rin
 
     owners = contours.owners[ring[firsts]]
     square_scatters = np.where(kinds == ACROSS, -scatters, scatters) * (kinds != SLANTED)
-    corrections = unit(sum_by(owners, square_scatters, len(hints))) ** 0.5
+    corrections = unit(sum_by(owners, square_scatters, len(directions))) ** 0.5
     walls = corrections[owners] * np.where(kinds == ACROSS, 1j, 1)
     walls = np.where(kinds == SLANTED, unit(scatters) ** 0.5, walls)
 

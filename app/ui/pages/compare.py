@@ -172,10 +172,11 @@ def _pick_threshold(row: DeltaGenerator, side: str, version: Version) -> float:
 def _show_figures(pane: Pane, scored: bool, unit: str) -> None:
     seconds = pane.prediction.seconds
     figures = {} if seconds is None else _scores(pane, scored, unit)
-    figures["Buildings"] = f"{pane.shown.sum():,}"
-    if disputed := (pane.verdicts.found == overlay.DISPUTED).sum():
-        figures["Disputed"] = f"{disputed:,}"
-    figures["Time"] = "…" if seconds is None else f"{seconds:.{1 if seconds < 100 else 0}f} s"
+    if unit != _OUTLINES or len(figures) < 2:
+        figures["Buildings"] = f"{pane.shown.sum():,}"
+        if disputed := (pane.verdicts.found == overlay.DISPUTED).sum():
+            figures["Disputed"] = f"{disputed:,}"
+        figures["Time"] = "…" if seconds is None else f"{seconds:.{1 if seconds < 100 else 0}f} s"
     with st.container(horizontal=True, gap="medium"):
         for name, figure in figures.items():
             st.metric(name, figure, help=_MEANINGS.get(name), width="content")
