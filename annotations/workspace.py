@@ -11,6 +11,7 @@ from rooftrace.annotations.models.retraining import Retraining
 from rooftrace.annotations.models.versions import VersionStore
 from rooftrace.annotations.store.database import Database
 from rooftrace.annotations.store.scenes import SceneStore
+from rooftrace.annotations.store.scratch import clear_leftovers
 from rooftrace.engine.runtime.errors import RooftraceError
 
 WORKSPACE_VARIABLE = "ROOFTRACE_WORKSPACE"
@@ -18,11 +19,14 @@ DATABASE = "workspace.db"
 
 
 def workspace_root(given: Path | None = None) -> Path:
+    """The folder given, else $ROOFTRACE_WORKSPACE, else the user's data folder."""
     root = given or os.environ.get(WORKSPACE_VARIABLE) or platformdirs.user_data_dir("rooftrace")
     return Path(root).expanduser().resolve()
 
 
 class Workspace:
+    """Opens, makes or upgrades one. With `allowed_folders`, it reads imagery nowhere else."""
+
     def __init__(self, root: Path | None = None, allowed_folders: list[Path] | None = None) -> None:
         self.root = workspace_root(root)
         try:
@@ -38,5 +42,11 @@ class Workspace:
         self.versions = VersionStore(self.root, database)
         self.predictions = Predictions(self.scenes, self.versions)
         self.retraining = Retraining(self.root / "runs", self.scenes, self.versions)
+        self.scenes.digest_older_scenes()
+        self.clear_leftovers()
         if job := self.retraining.latest():
             self.retraining.status(job)  # Takes in a model that finished while nothing watched.
+
+    def clear_leftovers(self) -> None:
+        """Delete old downloads, and the temporary files of processes that were killed."""
+        clear_leftovers(self.root, self.downloads)

@@ -1,6 +1,8 @@
 """The app's entry file: `streamlit run app/server.py`."""
 
 import os
+import threading
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -15,6 +17,8 @@ from rooftrace.engine.runtime.errors import RooftraceError
 from rooftrace.engine.runtime.memory import tune_memory
 from rooftrace.engine.runtime.web import SHARED_VARIABLE, is_shared
 
+_TIDY_EVERY_SECONDS = 3600
+
 
 def _show_app() -> None:
     # Components register on import, which works only once Streamlit's runtime is up.
@@ -25,16 +29,25 @@ def _show_app() -> None:
 
 @asynccontextmanager
 async def _lifespan(_: st.App) -> AsyncIterator[None]:
-    with workspace.database.kept_open():
-        if is_shared():
-            served.hand_over(login.announce, workspace)
-        warm_up.start(workspace)
-        yield
+    if is_shared():
+        login.announce(workspace)
+    warm_up.start(workspace)
+    threading.Thread(target=_keep_tidy, daemon=True).start()
+    yield
+
+
+def _keep_tidy() -> None:
+    while True:
+        time.sleep(_TIDY_EVERY_SECONDS)
+        workspace.clear_leftovers()
 
 
 def _routes() -> list[BaseRoute]:
-    door = Route(f"{login.base_path()}/login", login.log_in, methods=["GET", "POST"])
-    return [Mount(f"{login.base_path()}/api", routes=ROUTES), *[door] * is_shared()]
+    base = login.base_path()
+    routes: list[BaseRoute] = [Mount(f"{base}/api", routes=ROUTES)]
+    if is_shared():
+        routes.append(Route(f"{base}/login", login.log_in, methods=["GET", "POST"]))
+    return routes
 
 
 tune_memory()

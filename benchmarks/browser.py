@@ -96,7 +96,7 @@ def predict_without_models(workspace: Workspace, outlines: np.ndarray) -> None:
         shaken = shapely.polygons(corners + rng.normal(0, 3, (len(corners), 1, 2)))
         found = Buildings(shaken, rng.uniform(0.3, 1, len(shaken)))
         version = workspace.versions.get(family)
-        workspace.predictions.store(workspace.scenes.all()[0], version, found, seconds=0)
+        workspace.predictions.cache.write(workspace.scenes.all()[0], version, found, seconds=0)
 
 
 def editor(browser: Browser, folder: Path, workspace: Workspace) -> None:

@@ -1,35 +1,47 @@
 """Model versions: the shipped ones, and those trained or imported in a workspace."""
 
+import re
 import shutil
 import sqlite3
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
-from rooftrace.annotations.store.database import Database, unused_name
-from rooftrace.annotations.store.scenes import SceneRecord
+from rooftrace.annotations.models.scope import NEAR_KM, Scope
+from rooftrace.annotations.store.database import Database, now, unused_name
+from rooftrace.annotations.store.scene_record import SceneRecord
+from rooftrace.engine.models.baselines.specs import BASELINES
 from rooftrace.engine.models.catalogue import SHIPPED, Card, read_card, weights_key
-from rooftrace.engine.models.specs import PRESETS
+from rooftrace.engine.models.specs import DEFAULT_MODEL, MASK_MODEL, PRESETS
 from rooftrace.engine.runtime.errors import RooftraceError
 from rooftrace.engine.runtime.files import replacing
+
+#: Models that are there to compare with. Their versions never replace the default model.
+_FOR_COMPARISON = {MASK_MODEL, *(spec.name for spec in BASELINES)}
 
 
 @dataclass(frozen=True)
 class Version:
+    """One set of weights. A shipped model's id and name are its architecture's."""
+
     id: str
     name: str
     path: Path
+    #: The id of the version that it was retrained from.
     parent: str | None = None
     #: When it came into the workspace. None for a shipped model.
     added: str | None = None
+    #: When it went into the bin.
+    removed: str | None = None
 
     @cached_property
     def card(self) -> Card:
+        """What its checkpoint says of itself."""
         return read_card(self.path)
 
     @property
     def damage(self) -> str | None:
+        """Why its checkpoint cannot be read, if so."""
         try:
             _ = self.card
         except RooftraceError as error:
@@ -38,124 +50,238 @@ class Version:
 
     @property
     def architecture(self) -> str:
+        """The name of its model in `SPECS`."""
         return self.card.config.architecture
 
     @property
     def key(self) -> str:
+        """A digest of its weights."""
         return weights_key(self.path)
 
 
+@dataclass(frozen=True)
+class Promotion:
+    """A version's being made current. Where two cover a scene, the later one counts."""
+
+    version: Version
+    #: None for everywhere.
+    scope: Scope | None = None
+    #: Its row in the database; 0 for the shipped version, which is current from the start.
+    position: int = 0
+
+    def covers_any(self, records: tuple[SceneRecord, ...]) -> bool:
+        """Whether it holds everywhere, or on one of these scenes."""
+        return self.scope is None or any(map(self.scope.covers, records))
+
+
 class VersionStore:
+    """The versions of every model, and which of them is current where."""
+
     def __init__(self, root: Path, database: Database) -> None:
         self._folder, self._database = root / "models", database
 
     def all(self) -> list[Version]:
-        return [version for version in self._listed() if not version.damage]
+        """The versions that can be used: the shipped ones, then the others, oldest first."""
+        return [each for each in self._listed() if not each.removed and not each.damage]
 
     def damaged(self) -> list[Version]:
-        return [version for version in self._listed() if version.damage]
+        """The versions outside the bin whose checkpoints cannot be read."""
+        return [each for each in self._listed() if not each.removed and each.damage]
 
-    def _listed(self) -> list[Version]:
-        with self._database.reading() as connection:
-            query = "SELECT id, name, parent, added FROM models WHERE NOT deleted ORDER BY rowid"
-            rows = connection.execute(query).fetchall()
-        own = [
-            Version(key, name, self._path(key), parent, added) for key, name, parent, added in rows
-        ]
-        return [Version(name, name, path) for name, path in SHIPPED.items()] + own
+    def in_bin(self) -> list[Version]:
+        """The removed versions that can be restored."""
+        return [each for each in self._listed() if each.removed]
 
     def get(self, name: str) -> Version:
-        """By id, by name, or as `tqr@current`."""
-        versions = self.all()
-        family = name.removesuffix("@current")
-        if family != name and any(version.architecture == family for version in versions):
-            return self.current(family)
-        for version in versions:
-            if name in (version.id, version.name):
-                return version
+        """By id or by name. `tqr@current` is the version last made current, on whatever ground."""
+        if name.endswith("@current") and (found := self.promotions(name.removesuffix("@current"))):
+            return found[-1].version
+        for version in self._listed():
+            if name not in (version.id, version.name):
+                continue
+            if version.removed:
+                raise RooftraceError(
+                    f"The model '{version.name}' was deleted. The bin, in the app, restores it."
+                )
+            if version.damage:
+                raise RooftraceError(f"The model '{version.name}' cannot be used: {version.damage}")
+            return version
         if name in PRESETS:
-            raise RooftraceError(
-                f"{name} has no trained weights. Make some with `rooftrace train --fresh`."
-            )
-        known = ", ".join(version.name for version in versions)
+            raise _no_weights(name)
+        known = ", ".join(version.name for version in self.all())
         raise RooftraceError(f"There is no model '{name}'. Use {known} or a .safetensors file.")
 
-    def current(self, architecture: str, record: SceneRecord | None = None) -> Version:
-        return self._been_current(architecture)[-1]
+    def current(self, architecture: str, *records: SceneRecord) -> Version:
+        """The model's current version on these scenes or, with none, on new ground."""
+        for promotion in reversed(self.promotions(architecture)):
+            if promotion.covers_any(records):
+                return promotion.version
+        raise _no_weights(architecture)
 
-    def previous(self, architecture: str) -> Version | None:
-        """What `roll_back` would make current."""
-        earlier = self._been_current(architecture)[:-1]
-        return earlier[-1] if earlier else None
+    def default(self, *records: SceneRecord) -> Version:
+        """What suggests and is retrained on these scenes, unless the user picks another.
 
-    def make_current(self, version: Version) -> None:
-        if self.current(version.architecture).id != version.id:
-            with self._database.writing() as connection:
-                self._make_current(connection, version)
+        It is the default model's current version, or the user's own version of another outline
+        model if that was made current there later. So their retraining outlasts a new default.
+        """
+        latest = {
+            promotion.version.architecture: promotion
+            for promotion in self.promotions()
+            if promotion.covers_any(records)
+        }
+        candidates = [
+            promotion
+            for architecture, promotion in latest.items()
+            if architecture == DEFAULT_MODEL
+            or (promotion.version.added and architecture not in _FOR_COMPARISON)
+        ]
+        return max(candidates, key=lambda promotion: promotion.position).version
 
-    def roll_back(self, architecture: str) -> None:
+    def where_current(self, version: Version, records: list[SceneRecord]) -> str:
+        """Words such as "on Banepa, and within 5 km", given every scene. Empty for nowhere."""
+        promotions = self.promotions(version.architecture)
+
+        def is_current(*scenes: SceneRecord) -> bool:
+            covering = [promotion for promotion in promotions if promotion.covers_any(scenes)]
+            return bool(covering) and covering[-1].version.id == version.id
+
+        own = [record for record in records if is_current(record)]
+        if is_current():
+            others = [record for record in records if record not in own]
+            return f"everywhere but {_list_names(others)}" if others else "everywhere"
+        return f"on {_list_names(own)}, and within {NEAR_KM} km" if own else ""
+
+    def promotions(self, architecture: str | None = None) -> list[Promotion]:
+        """Those of one model or of all, oldest first. Unusable versions' are left out."""
+        query = "SELECT position, model, scope FROM current_models ORDER BY position"
+        with self._database.reading() as connection:
+            rows = connection.execute(query).fetchall()
+        # From one listing, since someone else may be deleting a version.
+        usable = {each.id: each for each in self.all() if architecture in (None, each.architecture)}
+        first: dict[str, Promotion] = {}
+        for version in usable.values():
+            first.setdefault(version.architecture, Promotion(version))
+        later = [
+            Promotion(usable[model], scope and Scope.from_json(scope), position)
+            for position, model, scope in rows
+            if model in usable
+        ]
+        return [*first.values(), *later]
+
+    def make_current(self, version: Version, scope: Scope | None = None) -> None:
+        """Make a version current in `scope`, or everywhere. Doing it twice changes nothing."""
+        self.get(version.id)
         with self._database.writing() as connection:
-            connection.execute(
-                "DELETE FROM current_models WHERE position = "
-                "(SELECT MAX(position) FROM current_models WHERE architecture = ?)",
-                (architecture,),
-            )
+            _promote(connection, version, scope)
+
+    def roll_back(self, version: Version) -> bool:
+        """Let the versions before it be current again. False if it was current nowhere."""
+        query = "DELETE FROM current_models WHERE model = ?"
+        with self._database.writing() as connection:
+            return connection.execute(query, (version.id,)).rowcount > 0
 
     def add(
-        self, key: str, file: Path, name: str, parent: str | None = None, current: bool = False
+        self,
+        key: str,
+        file: Path,
+        name: str,
+        parent: str | None = None,
+        current: bool = False,
+        scope: Scope | None = None,
     ) -> None:
-        """Take in a copy of a checkpoint. Adding the same `key` again does nothing."""
+        """Take in a copy of a checkpoint, with `key` as its id. Adding it again does nothing.
+
+        With `current`, it also becomes current in `scope`, or everywhere.
+        """
         with self._database.writing() as connection:
             if connection.execute("SELECT 1 FROM models WHERE id = ?", (key,)).fetchone():
                 return
             with replacing(self._path(key)) as scratch:
                 shutil.copyfile(file, scratch)
-            name = unused_name(
-                connection, "models", f"{name} (imported)" if name in PRESETS else name
-            )
-            added = datetime.now(UTC).isoformat(timespec="seconds")
+            if _is_reserved(name):
+                name = f"{name} (imported)"
+            name = unused_name(connection, "models", name)
             connection.execute(
-                "INSERT INTO models VALUES (?, ?, ?, ?, 0)", (key, name, parent, added)
+                "INSERT INTO models (id, name, first_name, parent, added) VALUES (?, ?, ?, ?, ?)",
+                (key, name, name, parent, now()),
             )
             if current:
-                self._make_current(connection, Version(key, name, file))
+                _promote(connection, Version(key, name, file), scope)
 
     def next_name(self, architecture: str) -> str:
+        """A name such as tqr-v2, numbered on from this model's own. The shipped one is v1."""
         with self._database.reading() as connection:
-            count = connection.execute("SELECT COUNT(*) FROM models").fetchone()[0]
-        return f"{architecture}-v{count + 2}"
+            rows = connection.execute("SELECT name FROM models UNION SELECT first_name FROM models")
+            names = [name for (name,) in rows]
+        numbered = re.compile(rf"{re.escape(architecture)}-v([0-9]{{1,6}})")
+        numbers = [int(match[1]) for name in names if (match := numbered.fullmatch(name))]
+        return f"{architecture}-v{max([1, *numbers]) + 1}"
 
     def rename(self, version: Version, name: str) -> None:
+        """Give one of the workspace's own versions a name that no other has."""
         name = name.strip()
-        taken = {other.name for other in self._listed() if other.id != version.id}
-        if not name or name in taken | set(PRESETS) or name.endswith("@current"):
-            raise RooftraceError("Give a name that no other model has.")
+        self.get(version.id)
         with self._database.writing() as connection:
+            query = "SELECT 1 FROM models WHERE ?1 IN (id, name) AND id != ?2"
+            taken = connection.execute(query, (name, version.id)).fetchone()
+            if not name or taken or _is_reserved(name):
+                raise RooftraceError("Give a name that no other model has, in the bin or outside.")
             connection.execute("UPDATE models SET name = ? WHERE id = ?", (name, version.id))
 
-    def delete(self, version: Version) -> None:
-        """If it was current, the one before it is again."""
+    def remove(self, version: Version) -> bool:
+        """Move a version to the bin; the one before it is current again. False if it is there."""
         if version.added is None:
             raise RooftraceError("A shipped model cannot be deleted.")
+        query = "UPDATE models SET removed = ? WHERE id = ? AND removed IS NULL"
         with self._database.writing() as connection:
-            # The row stays, so that the job that made it cannot bring it back.
-            connection.execute(
-                "UPDATE models SET deleted = 1, name = id WHERE id = ?", (version.id,)
-            )
+            return connection.execute(query, (now(), version.id)).rowcount > 0
+
+    def restore(self, version: Version) -> bool:
+        """Take a version out of the bin, current where it was. False if it was not there."""
+        query = "UPDATE models SET removed = NULL WHERE id = ? AND removed NOT NULL AND NOT deleted"
+        with self._database.writing() as connection:
+            return connection.execute(query, (version.id,)).rowcount > 0
+
+    def purge(self, version: Version) -> bool:
+        """Delete the weights of a version in the bin for good. False if it was not there."""
+        # The row stays, so that the job that made it cannot bring it back.
+        query = "UPDATE models SET deleted = 1, name = id WHERE id = ? AND removed = ?"
+        with self._database.writing() as connection:
+            if not connection.execute(query, (version.id, version.removed)).rowcount:
+                return False
             connection.execute("DELETE FROM current_models WHERE model = ?", (version.id,))
         version.path.unlink(missing_ok=True)
+        return True
+
+    def _listed(self) -> list[Version]:
+        query = "SELECT id, name, parent, added, removed FROM models WHERE NOT deleted"
+        with self._database.reading() as connection:
+            rows = connection.execute(f"{query} ORDER BY rowid").fetchall()
+        shipped = [Version(name, name, path) for name, path in SHIPPED.items()]
+        return shipped + [Version(key, name, self._path(key), *rest) for key, name, *rest in rows]
 
     def _path(self, key: str) -> Path:
         return self._folder / f"{key}.safetensors"
 
-    def _make_current(self, connection: sqlite3.Connection, version: Version) -> None:
-        query = "INSERT INTO current_models (architecture, model) VALUES (?, ?)"
-        connection.execute(query, (version.architecture, version.id))
 
-    def _been_current(self, architecture: str) -> list[Version]:
-        query = "SELECT model FROM current_models WHERE architecture = ? ORDER BY position"
-        with self._database.reading() as connection:
-            keys = [key for (key,) in connection.execute(query, (architecture,))]
-        # From one listing, since someone else may be deleting a version.
-        sound = {each.id: each for each in self.all() if each.architecture == architecture}
-        return [*sound.values()][:1] + [sound[key] for key in keys if key in sound]
+def _promote(connection: sqlite3.Connection, version: Version, scope: Scope | None) -> None:
+    stored = scope and scope.to_json()
+    query = "DELETE FROM current_models WHERE model = ? AND scope IS ?"
+    connection.execute(query, (version.id, stored))
+    query = "INSERT INTO current_models (architecture, model, scope) VALUES (?, ?, ?)"
+    connection.execute(query, (version.architecture, version.id, stored))
+
+
+def _list_names(records: list[SceneRecord]) -> str:
+    names = ", ".join(record.name for record in records[:3])
+    return f"{names} and {len(records) - 3} more" if len(records) > 3 else names
+
+
+def _is_reserved(name: str) -> bool:
+    return name in PRESETS or name.endswith("@current")
+
+
+def _no_weights(name: str) -> RooftraceError:
+    return RooftraceError(
+        f"{name} has no trained weights. Make some with `rooftrace train --fresh`."
+    )

@@ -1,97 +1,122 @@
-"""The workspace's SQLite file."""
+"""The workspace's SQLite file.
+
+It uses SQLite's rollback journal. The write-ahead log needs memory that all its users share, so it
+corrupts a database on a network drive (https://www.sqlite.org/wal.html).
+"""
 
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
+from rooftrace.annotations.store.migrations import MIGRATIONS, WORKSPACE_FORMAT
 from rooftrace.engine.runtime.errors import RooftraceError
+from rooftrace.engine.runtime.files import replacing
 
-WORKSPACE_FORMAT = 1
-
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS scenes (
-    id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, facts TEXT NOT NULL
-);
-CREATE TABLE IF NOT EXISTS operations (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    scene TEXT NOT NULL REFERENCES scenes ON DELETE CASCADE,
-    key TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, author TEXT NOT NULL, time TEXT NOT NULL,
-    origin TEXT NOT NULL, client TEXT NOT NULL, target INTEGER
-);
-CREATE INDEX IF NOT EXISTS operations_by_scene ON operations (scene, id);
-CREATE TABLE IF NOT EXISTS changes (
-    operation INTEGER NOT NULL REFERENCES operations ON DELETE CASCADE,
-    item TEXT NOT NULL, status TEXT NOT NULL, outline BLOB NOT NULL, score REAL, tags TEXT,
-    PRIMARY KEY (operation, item)
-) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS changes_by_item ON changes (item, operation);
-CREATE TRIGGER IF NOT EXISTS operations_stay BEFORE UPDATE ON operations
-    BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END;
-CREATE TRIGGER IF NOT EXISTS changes_stay BEFORE UPDATE ON changes
-    BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END;
-CREATE TABLE IF NOT EXISTS models (
-    id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, parent TEXT, added TEXT NOT NULL,
-    deleted INTEGER NOT NULL DEFAULT 0
-);
-CREATE TABLE IF NOT EXISTS current_models (
-    position INTEGER PRIMARY KEY, architecture TEXT NOT NULL, model TEXT NOT NULL
-);
-PRAGMA user_version = {WORKSPACE_FORMAT};
-COMMIT;
-"""
-
-
-class Database:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        with self.reading() as connection:
-            version = connection.execute("PRAGMA user_version").fetchone()[0]
-            if version > WORKSPACE_FORMAT:
-                raise RooftraceError(
-                    f"The workspace {path.parent} comes from a newer Rooftrace. Upgrade to open it."
-                )
-            if version == 0:
-                connection.execute("PRAGMA journal_mode = WAL")
-                connection.executescript(_SCHEMA)
-
-    @contextmanager
-    def reading(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with closing(
-                sqlite3.connect(self.path, timeout=30, isolation_level=None)
-            ) as connection:
-                yield connection
-        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
-            raise
-        except sqlite3.DatabaseError as error:
-            raise StoreUnavailable(
-                f"The workspace {self.path.parent} cannot be used ({error}). Check its disk."
-            ) from error
-
-    @contextmanager
-    def kept_open(self) -> Iterator[None]:
-        """Halves the time of a write: the last connection to close must merge SQLite's log."""
-        with self.reading() as connection:
-            connection.execute("PRAGMA user_version").fetchall()
-            yield
-
-    @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
-        """One transaction, alone among writers, that is on disk when the block ends."""
-        with self.reading() as connection, connection:
-            connection.execute("PRAGMA synchronous = FULL")
-            connection.execute("PRAGMA foreign_keys = ON")
-            connection.execute("BEGIN IMMEDIATE")
-            yield connection
+_LOCK_WAIT_SECONDS = 30
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class StoreUnavailable(RooftraceError):
     """Nothing is wrong with the request: it may work when it is sent again."""
 
 
+class Database:
+    """Opens the file at `path`, and makes or upgrades it if need be."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self.reading() as connection:
+            if self._format(connection) == WORKSPACE_FORMAT:
+                return
+            self._leave_write_ahead_log(connection)
+        while self._migrate_one_step():
+            pass
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        """A connection of its own, for one thread. The disk's faults raise `StoreUnavailable`."""
+        try:
+            connection = sqlite3.connect(self.path, _LOCK_WAIT_SECONDS, isolation_level=None)
+            with closing(connection):
+                yield connection
+        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+            raise
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode in _DAMAGE:
+                raise StoreUnavailable(
+                    f"{self.path} is damaged ({error}). It holds the labels, which cannot be made "
+                    "again: keep the file, and restore a backup into a new workspace."
+                ) from error
+            raise StoreUnavailable(
+                f"The workspace {self.path.parent} cannot be used ({error}). Check its disk."
+            ) from error
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """One transaction, alone among writers, that is on disk when the block ends."""
+        with self.reading() as connection, connection:
+            connection.execute("PRAGMA synchronous = EXTRA")
+            connection.execute("PRAGMA foreign_keys = ON")
+            connection.execute("BEGIN IMMEDIATE")
+            yield connection
+
+    def copy_to(self, path: Path) -> None:
+        """Write a consistent copy over `path`, even while others use either file."""
+        with self.reading() as source, closing(sqlite3.connect(path)) as target:
+            source.backup(target)
+
+    def _format(self, connection: sqlite3.Connection) -> int:
+        (number,) = connection.execute("PRAGMA user_version").fetchone()
+        if number > WORKSPACE_FORMAT:
+            raise RooftraceError(
+                f"The workspace {self.path.parent} comes from a newer Rooftrace. "
+                "Upgrade to open it."
+            )
+        return number
+
+    def _leave_write_ahead_log(self, connection: sqlite3.Connection) -> None:
+        try:
+            connection.execute("PRAGMA journal_mode = DELETE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            raise StoreUnavailable(
+                f"The workspace {self.path.parent} needs an upgrade, but another Rooftrace has it "
+                "open. Stop that one, and try again."
+            ) from error
+
+    def _migrate_one_step(self) -> bool:
+        """Whether there was a step to take. Another process may have taken it first."""
+        with self.writing() as connection:
+            number = self._format(connection)
+            if number == WORKSPACE_FORMAT:
+                return False
+            if number == 0:
+                # A new file has nothing to lose, so it takes all the steps at once.
+                steps = MIGRATIONS
+            else:
+                with replacing(self.path.with_stem(f"{self.path.stem}-format-{number}")) as copy:
+                    self.copy_to(copy)
+                steps = MIGRATIONS[number : number + 1]
+            for statements in steps:
+                for statement in statements:
+                    connection.execute(statement)
+            connection.execute(f"PRAGMA user_version = {number + len(steps)}")
+        return True
+
+
 def unused_name(connection: sqlite3.Connection, table: str, wanted: str) -> str:
+    """`wanted`, or else the first of "wanted (2)", "wanted (3)"… that no row of `table` has."""
     taken = {name for (name,) in connection.execute(f"SELECT name FROM {table}")}
-    names = (wanted, *(f"{wanted} ({number})" for number in range(2, len(taken) + 3)))
-    return next(name for name in names if name not in taken)
+    name, number = wanted, 1
+    while name in taken:
+        number += 1
+        name = f"{wanted} ({number})"
+    return name
+
+
+def now() -> str:
+    """The time as the database stores it: UTC, in ISO 8601."""
+    return datetime.now(UTC).isoformat(timespec="milliseconds")

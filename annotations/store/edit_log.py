@@ -4,12 +4,11 @@ import sqlite3
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 
 import numpy as np
 import shapely
 
-from rooftrace.annotations.store.database import Database
+from rooftrace.annotations.store.database import Database, now
 from rooftrace.annotations.store.labels import Item, Labels, Status, outlines_of
 from rooftrace.engine.runtime.errors import RooftraceError
 
@@ -168,8 +167,8 @@ class EditLog:
             after = self._changes(connection, operation - 1, operation)
             before = self._states_before(connection, operation, after)
             expected, wanted = (after, before) if kind == "undo" else (before, after)
-            now = self._caught_up(connection).items
-            moved_on = [now[item.id] for item in expected if not _same(item, now[item.id])]
+            present = self._caught_up(connection).items
+            moved_on = [present[item.id] for item in expected if not _same(item, present[item.id])]
             # A step that cannot be taken is still recorded, or it would block all before it.
             self._insert(connection, kind, stamp, [] if moved_on else wanted, operation)
         if moved_on:
@@ -213,11 +212,13 @@ class EditLog:
         items: list[Item],
         target: int | None = None,
     ) -> None:
-        time = datetime.now(UTC).isoformat(timespec="milliseconds")
+        query = "SELECT 1 FROM scenes WHERE id = ? AND removed IS NULL"
+        if not connection.execute(query, (self._scene,)).fetchone():
+            raise RooftraceError("This scene has been removed, so the edit was not stored.")
         operation = connection.execute(
             "INSERT INTO operations (scene, key, kind, author, time, origin, client, target) "
             "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (self._scene, stamp.key, kind, stamp.author, time, stamp.origin, stamp.client, target),
+            (self._scene, stamp.key, kind, stamp.author, now(), stamp.origin, stamp.client, target),
         ).lastrowid
         connection.executemany(
             "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?)",

@@ -9,6 +9,8 @@ import shapely
 
 
 class Status(StrEnum):
+    """What an item is. The values are stored, so they never change."""
+
     #: A model's shape that nobody has judged. Never stored.
     SUGGESTED = "suggested"
     #: A model's shape that a person took as it was.
@@ -44,31 +46,39 @@ class Item:
 
 
 def outlines_of(items: list[Item] | tuple[Item, ...]) -> np.ndarray:
+    """(N,) shapely geometries, in scene pixels."""
     return np.fromiter((item.outline for item in items), dtype=object, count=len(items))
 
 
 @dataclass(frozen=True, eq=False)
 class Labels:
+    """Every item of a scene by its id, as it stood after the operation `revision`."""
+
     revision: int = 0
     items: dict[str, Item] = field(default_factory=dict)
 
     def having(self, *statuses: Status) -> list[Item]:
+        """The items with any of these statuses, oldest first."""
         return [item for item in self.items.values() if item.status in statuses]
 
     @cached_property
     def buildings(self) -> list[Item]:
+        """The accepted, drawn and imported shapes."""
         return self.having(*BUILDING)
 
     @cached_property
     def outlines(self) -> np.ndarray:
+        """(N,) polygons in scene pixels, in the order of `buildings`."""
         return outlines_of(self.buildings)
 
     @cached_property
     def index(self) -> shapely.STRtree:
+        """A spatial index of `outlines`."""
         return shapely.STRtree(self.outlines)
 
     @cached_property
     def done(self) -> shapely.Geometry:
+        """The union of the finished cells, in scene pixels."""
         return _union(tuple(self.having(Status.DONE)))
 
     @cached_property

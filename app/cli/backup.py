@@ -10,6 +10,7 @@ import typer
 from rooftrace.app.cli.opening import open_workspace
 from rooftrace.app.cli.scenes import scenes
 from rooftrace.app.cli.terminal import (
+    OverwriteOption,
     WorkspaceOption,
     progress_bar,
     tell,
@@ -25,6 +26,7 @@ def backup(
     linked: Annotated[
         bool, typer.Option(help="Include imagery that was opened in place, as from the library.")
     ] = True,
+    overwrite: OverwriteOption = False,
     workspace: WorkspaceOption = None,
 ) -> None:
     """Write the workspace's scenes, labels and models to one file."""
@@ -34,7 +36,7 @@ def backup(
     if not (workspace_root(workspace) / DATABASE).exists():
         raise RooftraceError(f"There is no workspace in {workspace_root(workspace)}.")
     with progress_bar("Backing up") as show:
-        notes = back_up(open_workspace(workspace), file, linked, show)
+        notes = back_up(open_workspace(workspace), file, linked, show, overwrite)
     for note in notes:
         tell(note)
     typer.echo(f"{file}: {file.stat().st_size / 1e6:,.1f} MB")

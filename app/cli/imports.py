@@ -61,7 +61,7 @@ def import_(
         typer.echo(intake.import_placed(opened, record, placed, stamp, coverage, existing))
     except RooftraceError:
         if record.id not in known:
-            opened.scenes.remove(record)
+            opened.scenes.purge(record)
         raise
     for imported in imports_of(opened.scenes.log(record.id)) if shift else []:
         if imported.operation.key == stamp.key:

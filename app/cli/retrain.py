@@ -13,7 +13,6 @@ from rooftrace.app.cli.terminal import (
     WorkspaceOption,
     progress_bar,
 )
-from rooftrace.engine.models.specs import DEFAULT_MODEL
 from rooftrace.engine.runtime.errors import RooftraceError
 
 commands = typer.Typer()
@@ -22,12 +21,19 @@ commands = typer.Typer()
 @commands.command()
 def retrain(
     model: Annotated[
-        str, typer.Option(help="tqr or unet for the current version, or a version's name.")
-    ] = DEFAULT_MODEL,
-    minutes: Annotated[float, typer.Option(help="How long to train.")] = 2,
+        str | None,
+        typer.Option(
+            help="A shipped model's name for its current version, or a version's name. "
+            "Default: the one that suggests on these scenes."
+        ),
+    ] = None,
+    minutes: Annotated[float, typer.Option(help="How long to take, with the check.")] = 2,
     scene: Annotated[
         list[str] | None, typer.Option(help="A scene to learn from. Default: all with labels.")
     ] = None,
+    everywhere: Annotated[
+        bool, typer.Option("--everywhere", help="Make a better version current on all ground.")
+    ] = False,
     device: DeviceOption = "auto",
     workspace: WorkspaceOption = None,
 ) -> None:
@@ -35,8 +41,13 @@ def retrain(
     from rooftrace.engine.models.catalogue import SHIPPED
 
     opened = open_workspace(workspace)
-    parent = opened.versions.get(f"{model}@current" if model in SHIPPED else model)
+    versions = opened.versions
     records = [scene_named(opened, name) for name in scene or []]
+    records = records or opened.retraining.usual_scenes()
+    if model is None:
+        parent = versions.default(*records)
+    else:
+        parent = versions.current(model, *records) if model in SHIPPED else versions.get(model)
     job = opened.retraining.start(parent, records, minutes, device)
     with progress_bar(f"Retraining {parent.name}") as show:
         while (status := opened.retraining.status(job)).active:
@@ -47,5 +58,10 @@ def retrain(
                 job.cancel()
     if (child := opened.retraining.result_of(job)) is None:
         raise RooftraceError(status.message)
-    current = opened.versions.current(child.architecture)
-    typer.echo(f"{child.name}: {status.message}\nThe current model is {current.name}.")
+    if everywhere and child.card.history["check"]["outcome"] == "better":
+        versions.make_current(child)
+    typer.echo(f"{child.name}: {status.message}")
+    if where := versions.where_current(child, opened.scenes.all()):
+        typer.echo(f"It is current {where}.")
+    else:
+        typer.echo(f"The current model is {versions.current(child.architecture, *records).name}.")

@@ -1,7 +1,8 @@
-"""The commands that list and fetch a workspace's scenes."""
+"""The commands that list, locate and fetch a workspace's scenes."""
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -19,11 +20,49 @@ commands = typer.Typer()
 
 @commands.command()
 def scenes(workspace: WorkspaceOption = None) -> None:
-    """List the workspace's scenes."""
+    """List the workspace's scenes, with their buildings and the share that is fully labelled."""
     scene_store = open_workspace(workspace).scenes
     for record in scene_store.all():
-        count = len(scene_store.log(record.id).labels().buildings)
-        typer.echo(f"{record.name}\t{record.size[0]} x {record.size[1]} px\t{count} buildings")
+        labels = scene_store.log(record.id).labels()
+        width, height = record.size
+        columns = [
+            record.name,
+            f"{width} x {height} px",
+            f"{len(labels.buildings)} buildings",
+            f"{_percentage(labels.complete.area / (width * height))} complete",
+        ]
+        typer.echo("\t".join(columns))
+        if not all(path.is_file() for path in scene_store.files(record)):
+            tell(f"The imagery of {record.name} is missing. See `rooftrace locate`.")
+
+
+def _percentage(share: float) -> str:
+    """Rounded, but never to 0% for some, nor to 100% for less than all."""
+    if 0 < share < 0.005:
+        return "<1%"
+    return "99%" if 0.99 < share < 0.9999 else f"{share:.0%}"
+
+
+@commands.command()
+def locate(
+    scene: Annotated[str, typer.Argument(help="A scene's name.")],
+    places: Annotated[
+        list[Path], typer.Argument(exists=True, help="Its image files, or their folder.")
+    ],
+    force: Annotated[
+        bool, typer.Option("--force", help="Take another image of the same size.")
+    ] = False,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Tell the workspace where a scene's imagery has moved to."""
+    from rooftrace.annotations.store.scenes import OtherImagery
+
+    scene_store = open_workspace(workspace).scenes
+    try:
+        record = scene_store.locate(scene_store.get(scene), places, force=force)
+    except OtherImagery as error:
+        raise RooftraceError(f"{error} If the labels fit it all the same, add --force.") from error
+    typer.echo(f"{record.name} is read from {Path(record.paths[0]).parent}.")
 
 
 @commands.command()

@@ -1,17 +1,15 @@
 """The frame around every page: navigation and sidebar."""
 
-import getpass
 from functools import partial
 from pathlib import Path
 
 import streamlit as st
 
 from rooftrace.annotations.workspace import Workspace
-from rooftrace.app.ui import session
+from rooftrace.app.ui import messages, session
 from rooftrace.app.ui.components.retrain_panel import show_retrain_panel
 from rooftrace.app.ui.pages import compare, correct, exchange, models, world
-from rooftrace.app.web import warm_up
-from rooftrace.app.web.login import logged_in_name
+from rooftrace.app.web import login, warm_up
 from rooftrace.app.web.served import hand_over
 from rooftrace.engine.runtime.web import is_shared
 
@@ -32,6 +30,7 @@ _STYLE = """<style>
 [data-testid="stSidebarHeader"] > :first-child::after {
   content: "Rooftrace"; font-size: 1.35rem; font-weight: 700;
 }
+.st-key-scene [aria-label="Clear value"] { display: none; }
 @media (max-width: 1000px) {
   [data-testid="stSidebar"] { width: 200px !important; }
   [data-testid="stSidebarContent"] { padding-inline: 0 !important; }
@@ -42,12 +41,12 @@ _STYLE = """<style>
 
 
 def show_app(workspace: Workspace) -> None:
+    """One run of the whole app, for one tab."""
     st.set_page_config("Rooftrace", _LOGO, layout="wide")
     st.logo(_LOGO, size="large")
     st.html(_STYLE)
     if is_shared():
-        name = hand_over(logged_in_name, workspace, st.context.cookies)
-        st.session_state["login"] = name or st.stop()
+        st.session_state["login"] = login.logged_in_name(workspace, st.context.cookies) or st.stop()
     st.session_state["pages"] = pages = {
         name: st.Page(
             partial(hand_over, show, workspace),
@@ -60,13 +59,14 @@ def show_app(workspace: Workspace) -> None:
     }
     page = st.navigation(list(pages.values()), position="top")
     st.session_state.update(st.session_state.pop("choices", {}))
+    st.session_state["errors"] = []
     with st.sidebar:
         _pick_scene(workspace)
-        show_retrain_panel(workspace)
+        with session.showing_errors():
+            show_retrain_panel(workspace)
         _show_author()
     with st.container():
-        for kind, message in st.session_state.pop("messages", []):
-            getattr(st, kind)(session.plain(message))
+        messages.show(screen=(page.title, st.session_state.get("scene")))
     with session.showing_errors():
         page.run()
     with st.sidebar:
@@ -74,21 +74,31 @@ def show_app(workspace: Workspace) -> None:
 
 
 def _pick_scene(workspace: Workspace) -> None:
+    """The address always names the scene, and a name that is gone never gives way to another."""
+    state = st.session_state
     names = [record.name for record in workspace.scenes.all()]
-    if names:
-        st.selectbox("Scene", names, key="scene", bind="query-params")
+    wanted = state.get("scene") or state.get("last-scene") or st.query_params.get("scene")
+    if wanted and wanted not in names:
+        names.append(wanted)
+    if not names:
+        return
+    if not state.get("scene"):
+        state["scene"] = wanted or names[0]
+    # Streamlit leaves a widget's default out of the address, so this one has none.
+    state["last-scene"] = st.selectbox("Scene", names, None, key="scene", bind="query-params")
 
 
 def _show_author() -> None:
     meaning = "Stored with your edits. Undo takes back only your own."
     if is_shared():
         st.caption(f"Logged in as {session.plain(session.author())}", help=meaning)
+        st.html(f'<a href="{login.base_path()}/api/logout">Log out</a>')
     else:
         st.text_input(
             "Your name",
             key="name",
             bind="query-params",
-            placeholder=getpass.getuser(),
+            placeholder=login.unnamed_author(st.context.cookies),
             help=meaning,
         )
 
@@ -99,6 +109,7 @@ def _pick_device() -> None:
 
     devices = available_devices()
     titles = {"auto": f"Automatic ({devices[0]})"} | {name: name for name in devices}
-    st.selectbox(
+    chosen = st.selectbox(
         "Device", titles, format_func=titles.__getitem__, key="device", persist_state="session"
     )
+    st.session_state["device-in-use"] = devices[0] if chosen == "auto" else chosen

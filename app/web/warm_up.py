@@ -6,9 +6,9 @@ from functools import cache
 
 import numpy as np
 
-from rooftrace.annotations.models.predictions import load_detector
+from rooftrace.annotations.models.detectors import load_detector
 from rooftrace.annotations.workspace import Workspace
-from rooftrace.engine.models.specs import MASK_MODEL, OUTLINE_MODEL
+from rooftrace.engine.models.specs import DEFAULT_MODEL, MASK_MODEL, OUTLINE_MODEL
 
 _MOST_WAIT_SECONDS = 10
 # The browser fetches an element's scripts once it has the element. An import meanwhile holds the
@@ -18,6 +18,7 @@ _first_screen, _models_due = threading.Event(), threading.Event()
 
 
 def start(workspace: Workspace) -> None:
+    """Load the usual models in the background, once the first screen is up."""
     threading.Thread(target=_load, args=(workspace,), daemon=True).start()
 
 
@@ -37,6 +38,6 @@ def _load(workspace: Workspace) -> None:
     _first_screen.wait(_MOST_WAIT_SECONDS)
     time.sleep(_SETTLE_SECONDS)
     _models_due.set()
-    for family in (OUTLINE_MODEL, MASK_MODEL):
+    for family in (DEFAULT_MODEL, OUTLINE_MODEL, MASK_MODEL):
         detector = load_detector(workspace.versions.current(family).path)
         detector.predict(np.ones((1, 64, 64, 3), np.uint8))

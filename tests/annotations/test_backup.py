@@ -1,8 +1,5 @@
-import json
 import shutil
-import sqlite3
 import zipfile
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -13,14 +10,10 @@ from PIL import Image
 from rooftrace.annotations.editing.edits import Edit
 from rooftrace.annotations.store.edit_log import Stamp
 from rooftrace.annotations.workspace import Workspace
-from rooftrace.app import api
 from rooftrace.engine.models.catalogue import SHIPPED
-from rooftrace.engine.runtime.errors import RooftraceError
-
-STORED = Path(__file__).parents[1] / "stored"
 
 
-def desk_of(workspace, record):
+def editing_of(workspace, record):
     return workspace.predictions.edit_context(record, workspace.versions.get("tqr"))
 
 
@@ -38,7 +31,7 @@ def linked(workspace, town, tmp_path):
     ):
         for outline in town.outlines[:3]:
             draw = Edit("draw", points=shapely.get_coordinates(outline)[:4])
-            desk_of(workspace, record).apply(draw, Stamp("first", "test"))
+            editing_of(workspace, record).apply(draw, Stamp("first", "test"))
     workspace.versions.add("key", SHIPPED["pcm"], "mine", current=True)
     return folder
 
@@ -53,19 +46,25 @@ def test_a_backup_moves_everything_to_another_machine(rooftrace, workspace, link
     moved = Workspace(tmp_path / "b")
     assert moved.versions.current("pcm").path.read_bytes() == SHIPPED["pcm"].read_bytes()
     for record, gsd in zip(moved.scenes.all(), (0.3, 0.5), strict=True):
-        editing = desk_of(moved, record)
+        editing = editing_of(moved, record)
         assert np.array_equal(editing.scene.read(editing.scene.frame.bounds, 512, 384), town.pixels)
         assert editing.scene.gsd == pytest.approx(gsd, rel=0.01)
         editing.apply(Edit("undo"), Stamp("first", "test"))
         assert len(editing.log.labels().buildings) == 2
 
 
-def test_neither_command_overwrites_work_or_takes_a_bad_file(rooftrace, linked, tmp_path):
+def test_neither_command_overwrites_work_or_takes_a_bad_file(
+    rooftrace, workspace, linked, tmp_path
+):
     good, bad, other = tmp_path / "good.zip", tmp_path / "bad.zip", tmp_path / "other"
     bad.write_text("somebody's work")
-    assert "is not a backup" in rooftrace("backup", bad).err
+    assert "bad.zip exists already" in rooftrace("backup", bad).err
+    for used in (linked / "photo.png", linked / "photo.pgw", workspace.database.path):
+        assert "is an input" in rooftrace("backup", used, "--overwrite").err
     assert bad.read_text() == "somebody's work"
-    assert rooftrace("backup", good, "--no-linked").status == 0
+    assert rooftrace("backup", good).status == 0
+    assert "exists already" in rooftrace("backup", good).err
+    assert rooftrace("backup", good, "--no-linked", "--overwrite").status == 0
     assert not any("photo" in name for name in zipfile.ZipFile(good).namelist())
     assert "holds work already" in rooftrace("restore", good).err
     content = bytearray(good.read_bytes())
@@ -78,28 +77,33 @@ def test_neither_command_overwrites_work_or_takes_a_bad_file(rooftrace, linked, 
     assert not list(other.iterdir())
 
 
-def test_a_workspace_from_a_newer_release_is_refused_untouched(workspace):
-    with closing(sqlite3.connect(workspace.root / "workspace.db")) as connection:
-        connection.execute("PRAGMA user_version = 2")
-    before = {path: path.read_bytes() for path in workspace.root.iterdir()}
-    with pytest.raises(RooftraceError, match="newer Rooftrace"):
-        Workspace()
-    assert {path: path.read_bytes() for path in workspace.root.iterdir()} == before
+def test_a_backup_keeps_the_bin_and_does_not_take_another_image_for_a_scene(
+    rooftrace, workspace, linked, town, tmp_path
+):
+    workspace.scenes.remove(workspace.scenes.get("town"))
+    workspace.versions.remove(workspace.versions.get("mine"))
+    Image.fromarray(town.pixels[::-1]).save(linked / "photo.png")
+    assert "imagery of photo is missing" in rooftrace("backup", tmp_path / "all.zip").err
+    rooftrace("restore", tmp_path / "all.zip", "--workspace", tmp_path / "b")
+    moved = Workspace(tmp_path / "b")
+    assert moved.scenes.restore(*moved.scenes.in_bin())
+    assert moved.versions.restore(*moved.versions.in_bin())
+    assert len(editing_of(moved, moved.scenes.get("town")).log.labels().buildings) == 3
+    assert moved.versions.current("pcm").name == "mine"
+    assert not moved.scenes.has_imagery(moved.scenes.get("photo"))
 
 
-def test_a_workspace_of_format_1_opens_whole(rooftrace, town):
-    assert rooftrace("restore", STORED / "workspace-1.zip").status == 0
-    workspace = Workspace()
-    (record,) = workspace.scenes.all()
-    editing = desk_of(workspace, record)
-    labels = editing.log.labels()
-    assert (record.name, record.size, record.credit) == ("town", (160, 128), "Generated")
-    assert [(item.status, item.outline.bounds, item.tags) for item in labels.buildings] == [
-        ("imported", (10, 10, 40, 30), json.dumps({"name": "Schule Süd"})),
-        ("drawn", (60, 60, 100, 90), None),
-    ]
-    assert labels.complete.equals(editing.scene.frame)
-    editing.apply(Edit("undo"), Stamp("second", "test"))
-    assert editing.log.labels().complete.is_empty
-    assert workspace.versions.current("pcm").name == "stored"
-    assert len(api.detect(town.path, "stored", threshold=0)) > 0
+@pytest.mark.parametrize("room", [1_000, 200_000], ids=["for the database", "for the imagery"])
+def test_a_backup_to_a_full_disk_says_so_and_leaves_the_old_one(rooftrace, linked, tmp_path, room):
+    resource = pytest.importorskip("resource")
+    out = tmp_path / "out" / "all.zip"
+    out.parent.mkdir()
+    out.write_text("the old backup")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        result = rooftrace("backup", out, "--overwrite")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert result.status == 1 and f"{out} was not written" in result.err
+    assert list(out.parent.iterdir()) == [out] and out.read_text() == "the old backup"

@@ -4,7 +4,7 @@ import streamlit as st
 
 
 def show_curves(curve: list[dict[str, float]], height: int, legend_columns: int = 5) -> None:
-    """The joint loss and its parts over time."""
+    """The joint loss and its parts over time. Each point has `seconds` and a value for each."""
     if len(curve) < 2:
         return
     parts = [name for name in curve[0] if name != "seconds"]

@@ -7,12 +7,14 @@ import streamlit as st
 from rooftrace.annotations.store.scenes import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
+from rooftrace.app.ui.components import recycle_bin
 from rooftrace.app.web.served import optional_workspace
 from rooftrace.engine.imagery.scene import COARSEST_GSD, FINEST_GSD
 
 
 @optional_workspace
 def describe(workspace: Workspace, record: SceneRecord) -> str:
+    """One line of Markdown: its size, resolution, CRS and bands."""
     scene = workspace.scenes.open(record)
     how = " (estimated)" if record.gsd_estimated else " (set by you)" if record.gsd else ""
     facts = [
@@ -21,11 +23,12 @@ def describe(workspace: Workspace, record: SceneRecord) -> str:
         scene.crs_name or "no georeference",
         f"bands {', '.join(map(str, scene.bands))} of {scene.band_count} ({scene.data_type})",
     ]
-    return session.plain(" · ".join(facts))
+    return session.plain(" · ".join([*facts, *scene.notes]))
 
 
 @optional_workspace
 def show_reading_settings(workspace: Workspace, record: SceneRecord) -> None:
+    """A popover in which to overrule the files' resolution and bands."""
     scene_store = workspace.scenes
     scene = scene_store.open(record)
     with (
@@ -51,13 +54,10 @@ def show_reading_settings(workspace: Workspace, record: SceneRecord) -> None:
 
 
 def show_removal(workspace: Workspace, record: SceneRecord) -> None:
-    scene_store = workspace.scenes
-    with st.popover("Remove", icon=":material/delete:"):
-        count = len(scene_store.log(record.id).labels().buildings)
-        st.write(
-            f"This removes {session.plain(record.name)} from the workspace, with its {count:,} "
-            "labelled buildings and their history. It cannot be undone. Your own files stay."
-        )
-        if st.button("Remove scene and labels", type="primary"):
-            scene_store.remove(record)
-            session.go_to("map")
+    """The button that moves this scene to the bin."""
+    count = len(workspace.scenes.log(record.id).labels().buildings)
+    note = (
+        f"This moves {record.name} to the bin, with its {count:,} labelled buildings and their "
+        "history. You can restore it from there. Your own files stay."
+    )
+    recycle_bin.show_removal(workspace.scenes, record, ("Remove", "Remove scene and labels"), note)

@@ -10,36 +10,33 @@ from rooftrace.annotations.store.scenes import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.engine.imagery.dataset import read_dataset
-from rooftrace.engine.models.specs import MASK_MODEL, OUTLINE_MODEL
+from rooftrace.engine.models.specs import DEFAULT_MODEL, MASK_MODEL, OUTLINE_MODEL
 from rooftrace.engine.runtime.errors import RooftraceError
 
 
 def show_report(workspace: Workspace) -> None:
+    """The form, and the report for as long as the form still asks for it."""
     versions = {version.id: version for version in workspace.versions.all()}
     records = {record.name: record for record in workspace.scenes.edited()}
     if not records:
         st.info("A report needs truth. Finish some cells in Correct, or import labels.")
         return
-    usual = [
-        OUTLINE_MODEL,
-        MASK_MODEL,
-        *(workspace.versions.current(family).id for family in (OUTLINE_MODEL, MASK_MODEL)),
-    ]
-    usual += [key for key, version in versions.items() if version.added][-1:]
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        chosen = st.multiselect(
+        ids = st.multiselect(
             "Models to compare",
             versions,
-            list(dict.fromkeys(usual)),
+            _usual_ids(versions),
             lambda key: session.version_title(versions[key]),
         )
         names = st.multiselect("Scenes to score on", records, placeholder="All with labels")
-        asked = st.button("Make the report", type="primary", disabled=not chosen)
+        asked = st.button("Make the report", type="primary", disabled=not ids)
+    chosen = [versions[key] for key in ids]
+    scenes = [records[name] for name in names] or workspace.retraining.usual_scenes()
     if asked:
-        scenes = [records[name] for name in names or records]
         with session.showing_errors():
-            st.session_state["report"] = _make(workspace, [versions[key] for key in chosen], scenes)
-    if report := st.session_state.get("report"):
+            st.session_state["report"] = (chosen, scenes), _make(workspace, chosen, scenes)
+    made_for, report = st.session_state.get("report", (None, ""))
+    if made_for == (chosen, scenes):
         st.download_button(
             "Download the report",
             report,
@@ -48,6 +45,14 @@ def show_report(workspace: Workspace) -> None:
             icon=":material/download:",
         )
         st.iframe(report, height=800)
+
+
+def _usual_ids(versions: dict[str, Version]) -> list[str]:
+    """The main shipped models, and the newest own version with its parent."""
+    usual = [DEFAULT_MODEL, OUTLINE_MODEL, MASK_MODEL]
+    if own := [version for version in versions.values() if version.added]:
+        usual += [own[-1].parent or "", own[-1].id]
+    return [key for key in dict.fromkeys(usual) if key in versions]
 
 
 def _make(workspace: Workspace, versions: list[Version], records: list[SceneRecord]) -> str:
@@ -65,7 +70,9 @@ def _make(workspace: Workspace, versions: list[Version], records: list[SceneReco
         with st.spinner("Gathering the truth…"):
             for record in records:
                 labels, place = scene_store.log(record.id).labels(), folder / record.id
-                if write_truth(scene_store.open(record), labels, place, held_out):
+                scene = scene_store.open(record)
+                gsd = min(each.card.config.gsd_for(max(scene.pixel_size)) for each in versions)
+                if write_truth(scene, labels, gsd, place, held_out):
                     samples += [replace(each, place=record.name) for each in read_dataset(place)]
                     share = f"{labels.accepted_share:.0%} of its truth is accepted model output"
                     notes.append(f"{record.name}: {share}. {record.credit}")
@@ -74,6 +81,7 @@ def _make(workspace: Workspace, versions: list[Version], records: list[SceneReco
                 f"No {'held-out ' * held_out}ground is fully labelled yet. Finish more cells."
             )
         for version in versions:
+            session.ensure_encoder(version)
             with session.progress(session.plain(session.version_title(version))) as show:
                 entries.append(assess(version.name, version.path, samples, session.device(), show))
         return render_report("Models on this workspace's labels", entries, notes)

@@ -11,7 +11,6 @@ from streamlit_folium import st_folium
 from rooftrace.annotations.store.scenes import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.engine.imagery.sources import Area
-from rooftrace.engine.models.specs import DEFAULT_MODEL
 from rooftrace.engine.runtime.web import services
 
 # From the component's frame, two folders down, back to the app's root.
@@ -106,7 +105,7 @@ def _add_scene(
     workspace: Workspace, layers: folium.FeatureGroup, record: SceneRecord, selected: bool
 ) -> None:
     box = _box(record.footprint)
-    model = workspace.versions.current(DEFAULT_MODEL)
+    model = workspace.versions.default(record)
     shown = (workspace.scenes.revision(record), record.gsd, record.bands, model.id)
     ready = selected and workspace.predictions.finished(record, model) is not None
     folium.TileLayer(

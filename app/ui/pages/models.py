@@ -5,18 +5,21 @@ from typing import Any
 
 import streamlit as st
 
-from rooftrace.annotations.models.predictions import load_detector
-from rooftrace.annotations.models.versions import Version
-from rooftrace.annotations.store.edit_log import new_id
+from rooftrace.annotations.models.detectors import load_detector
+from rooftrace.annotations.models.scope import NEAR_KM, Scope
+from rooftrace.annotations.models.versions import Version, VersionStore
+from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
+from rooftrace.app.ui.components import recycle_bin
 from rooftrace.app.ui.components.add_imagery import save_upload
 from rooftrace.app.ui.components.curves import show_curves
 from rooftrace.app.ui.components.workspace_report import show_report
-from rooftrace.engine.models.specs import SPECS
+from rooftrace.engine.models.specs import DEFAULT_MODEL, SPECS
 
 
 def show(workspace: Workspace) -> None:
+    """The page."""
     versions, report = st.tabs(["Versions", "Report"])
     with versions:
         _show_versions(workspace)
@@ -25,46 +28,47 @@ def show(workspace: Workspace) -> None:
 
 
 def _show_versions(workspace: Workspace) -> None:
-    version_store = workspace.versions
-    versions = version_store.all()
+    store, records = workspace.versions, workspace.scenes.all()
+    versions = store.all()
+    scene = next((each for each in records if each.name == st.session_state.get("scene")), None)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption(
-            "The current TQR-Net and U-net are the defaults in Compare, Correct and Retrain."
-        )
+        default = session.version_title(store.default(scene) if scene else store.default())
+        place = f"On {scene.name}, suggestions" if scene else "Suggestions"
+        st.caption(session.plain(f"{place} come from {default} unless you pick another."))
         _show_import(workspace)
-    for version in version_store.damaged():
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.error(session.plain(f"{version.name} cannot be used: {version.damage}"))
-            st.button(
-                "Delete", f"delete-{version.id}", on_click=version_store.delete, args=(version,)
-            )
+    with st.container():
+        for version in store.damaged():
+            with st.container(horizontal=True, vertical_alignment="center"):
+                st.error(session.plain(f"{version.name} cannot be used: {version.damage}"))
+                _show_removal(store, version)
+    names = {version.id: version.name for version in versions}
     families = dict.fromkeys(version.architecture for version in versions)
     for column, family in zip(cycle(st.columns(2)), families):
         with column:
             st.subheader(SPECS[family].title, anchor=False)
             own = [version for version in reversed(versions) if version.architecture == family]
-            current = version_store.current(family).id
             for version in own:
-                is_current = version.id == current
-                label = session.plain(version.name) + " :green-badge[current]" * is_current
-                with (
-                    st.expander(label, expanded=is_current or version is own[0]),
-                    session.showing_errors(),
-                ):
-                    _show_history(version, {each.id: each.name for each in versions})
-                    _show_actions(workspace, version, is_current)
+                label = session.plain(version.name)
+                if where := store.where_current(version, records):
+                    label += f" :green-badge[current {session.plain(where)}]"
+                with st.expander(label, expanded=bool(where) or version is own[0]):
+                    _show_history(version, names)
+                    _show_actions(store, version, scene, where)
+    recycle_bin.show_bin(store)
 
 
 def _show_history(version: Version, names: dict[str, str]) -> None:
     config, history = version.card.config, version.card.history
     start = "ImageNet weights" if config.backbone else "none"
     parent = names.get(version.parent or "") or history.get("parent") or start
+    if version.parent and version.parent not in names:
+        parent += " (deleted)"
     network, runs = config.backbone or config.architecture, version.card.runs
     minutes, steps = sum(run["seconds"] for run in runs) / 60, sum(run["steps"] for run in runs)
     data = history.get("scenes") or history.get("buildings", {})
     scales = "-".join(dict.fromkeys(f"{gsd:.3g}" for gsd in (config.gsd_for(0), config.gsd)))
     facts = {
-        "Added": version.added.replace("T", " ")[:16] + " UTC" if version.added else "shipped",
+        "Added": session.time_in_words(version.added) if version.added else "shipped",
         "Parent": parent,
         "Data": f"{sum(history.get('buildings', {}).values()):,} buildings in {', '.join(data)}",
         "Training": f"{minutes:.1f} min, {steps:,} steps",
@@ -87,43 +91,79 @@ def _show_history(version: Version, names: dict[str, str]) -> None:
     )
 
 
-def _show_actions(workspace: Workspace, version: Version, is_current: bool) -> None:
-    version_store, key = workspace.versions, version.id
+def _show_actions(
+    store: VersionStore, version: Version, scene: SceneRecord | None, where: str
+) -> None:
+    """Each button keeps its place, so that a double click never meets another."""
+    key, architecture = version.id, version.architecture
+    promoted = any(each.position and each.version == version for each in store.promotions())
+    ground = [scene] if scene else []
+    if architecture == DEFAULT_MODEL:
+        in_use = bool(where) and store.default(*ground) == version
+    else:
+        in_use = bool(where) and store.current(architecture, *ground) == version
     with st.container(horizontal=True):
-        if not is_current:
-            st.button(
-                "Make current",
-                f"current-{key}",
-                on_click=version_store.make_current,
-                args=(version,),
+        if scene:
+            session.action_button(
+                "Use on this scene",
+                f"here-{key}-{scene.id}",
+                _make_current,
+                *(store, version, scene),
+                disabled=in_use,
+                help=f"And on those within {NEAR_KM} km of it.",
             )
-        elif previous := version_store.previous(version.architecture):
-            label = f"Roll back to {session.plain(previous.name)}"
-            st.button(
-                label, f"back-{key}", on_click=version_store.roll_back, args=(version.architecture,)
-            )
-        name = f"{version.name}.safetensors"
-        st.download_button(
-            "Download", version.path.read_bytes, name, key=f"get-{key}", on_click="ignore"
+        session.action_button(
+            "Use everywhere",
+            f"everywhere-{key}",
+            _make_current,
+            *(store, version, None),
+            disabled=where == "everywhere" and in_use,
         )
-        if version.added is None:
-            return
-        with st.popover("Rename"), st.form(f"rename-{key}", border=False), session.showing_errors():
-            name = st.text_input("New name", version.name, max_chars=80)
-            if st.form_submit_button("Save name"):
-                version_store.rename(version, name)
-                st.rerun()
-        with st.popover("Delete"):
-            st.write(
-                "This deletes its weights for good. Labels, and versions trained from it, stay."
-            )
-            st.button(
-                "Delete this version",
-                f"delete-{key}",
-                on_click=version_store.delete,
-                args=(version,),
-                type="primary",
-            )
+        session.action_button(
+            "Roll back",
+            f"back-{key}",
+            _roll_back,
+            *(store, version),
+            disabled=not (where and promoted),
+            help="The version before it becomes current again.",
+        )
+    with st.container(horizontal=True):
+        file_name = f"{version.name}.safetensors"
+        st.download_button(
+            "Download", version.path.read_bytes, file_name, key=f"get-{key}", on_click="ignore"
+        )
+        if version.added:
+            _show_renaming(store, version)
+            _show_removal(store, version)
+
+
+def _make_current(store: VersionStore, version: Version, scene: SceneRecord | None) -> str:
+    store.make_current(version, Scope.of([scene]) if scene else None)
+    return f"{version.name} is now current {f'on {scene.name}' if scene else 'everywhere'}."
+
+
+def _roll_back(store: VersionStore, version: Version) -> str:
+    if store.roll_back(version):
+        return f"Rolled {version.name} back. It stays in the list."
+    return f"{version.name} had been rolled back already."
+
+
+def _show_renaming(store: VersionStore, version: Version) -> None:
+    with (
+        st.popover("Rename", key=f"renaming-{version.id}-{version.name}"),
+        st.form(f"rename-{version.id}", border=False),
+        session.showing_errors(),
+    ):
+        name = st.text_input("New name", version.name, max_chars=80)
+        if st.form_submit_button("Save name"):
+            store.rename(version, name)
+            session.tell_next(f"Renamed {version.name} to {name.strip()}.")
+            st.rerun()
+
+
+def _show_removal(store: VersionStore, version: Version) -> None:
+    note = f"This moves {version.name} to the bin. Labels, and versions trained from it, stay."
+    recycle_bin.show_removal(store, version, ("Delete", "Delete this version"), note)
 
 
 def _show_import(workspace: Workspace) -> None:
@@ -133,6 +173,7 @@ def _show_import(workspace: Workspace) -> None:
             with session.showing_errors(), workspace.scenes.staging() as folder:
                 path = save_upload(file, folder)
                 load_detector(path, "cpu")
-                workspace.versions.add(new_id(), path, path.stem)
+                # Keyed by the upload, so that a double click adds it once.
+                workspace.versions.add(file.file_id, path, path.stem)
                 session.tell_next(f"Imported {path.name}.")
                 st.rerun()

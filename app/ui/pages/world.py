@@ -7,12 +7,12 @@ from rooftrace.annotations.store.labels import Status
 from rooftrace.annotations.store.scenes import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
-from rooftrace.app.ui.components import add_imagery, online_imagery, scene_facts
+from rooftrace.app.ui.components import add_imagery, online_imagery, recycle_bin, scene_facts
 from rooftrace.app.ui.components.colours import STATUS_COLOURS, show_legend
 from rooftrace.app.ui.components.detection import ensure_predictions
+from rooftrace.app.ui.components.locate import show_locate
 from rooftrace.app.web import warm_up
 from rooftrace.app.web.served import hand_over
-from rooftrace.engine.models.specs import DEFAULT_MODEL
 from rooftrace.engine.runtime.errors import RooftraceError
 
 # A larger scene waits until it is opened in Compare.
@@ -28,6 +28,7 @@ _PANELS = {
 
 
 def show(workspace: Workspace) -> None:
+    """The page."""
     with st.container():
         record = _show_heading(workspace)
     map_column, add_column = st.columns([5, 3], gap="medium")
@@ -39,6 +40,8 @@ def show(workspace: Workspace) -> None:
         online = way == "Online"
         centre = online_imagery.pick_place() if online else None
         hand_over(_PANELS[way], workspace)
+    with add_column:
+        recycle_bin.show_bin(workspace.scenes)
     with map_column:
         # Only now, so that the rest of the first screen does not wait for folium to load.
         warm_up.let_first_scripts_load()
@@ -61,12 +64,12 @@ def show(workspace: Workspace) -> None:
 
 
 def _show_heading(workspace: Workspace) -> SceneRecord | None:
-    try:
-        record = session.selected_scene(workspace)
-    except RooftraceError as error:
-        st.error(session.plain(error))
-        scene_facts.show_removal(workspace, workspace.scenes.get(st.session_state["scene"]))
-        return None
+    if record := session.named_scene(workspace):
+        try:
+            record = session.ready_to_view(workspace, record)
+        except RooftraceError as error:
+            _show_unreadable(workspace, record, error)
+            return None
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container(gap=None, key="heading"):
             if record is None:
@@ -88,8 +91,16 @@ def _show_heading(workspace: Workspace) -> SceneRecord | None:
     if not record.footprint:
         st.info("This picture has no georeference, so it is not on the map. Everything else works.")
     elif scene.frame.area * scene.pixel_area <= _MOST_M2_DETECTED_UNASKED:
-        ensure_predictions(workspace, record, [workspace.versions.current(DEFAULT_MODEL)])
+        ensure_predictions(workspace, record, [workspace.versions.default(record)])
     return record
+
+
+def _show_unreadable(workspace: Workspace, record: SceneRecord, error: RooftraceError) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.subheader(session.plain(record.name), anchor=False)
+        scene_facts.show_removal(workspace, record)
+    st.error(session.plain(error))
+    show_locate(workspace, record)
 
 
 def _select_at(

@@ -210,7 +210,7 @@ def test_the_log_says_who_and_cannot_be_rewritten(workspace, editing):
         ]
         with pytest.raises(sqlite3.IntegrityError, match="append-only"):
             connection.execute("UPDATE changes SET status = 'drawn'")
-        connection.execute("PRAGMA user_version = 2")
+        connection.execute("PRAGMA user_version = 99")
     with pytest.raises(RooftraceError, match="newer Rooftrace"):
         Workspace()
 

@@ -1,8 +1,10 @@
 import errno
 import json
+import re
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -10,25 +12,28 @@ import shapely
 import torch
 from affine import Affine
 
+from rooftrace.annotations.models import snapshot
 from rooftrace.annotations.models.snapshot import held_out_ground, write_snapshot
 from rooftrace.annotations.store.edit_log import Stamp
 from rooftrace.annotations.store.labels import Item, Labels, Status
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app import api
-from rooftrace.engine.evaluation.matching import compare
+from rooftrace.engine.evaluation.matching import compare, mostly_within
 from rooftrace.engine.imagery.dataset import read_dataset
 from rooftrace.engine.imagery.practice import PLACE, write_town
 from rooftrace.engine.imagery.scene import open_scene
 from rooftrace.engine.models import checkpoint
 from rooftrace.engine.models.catalogue import SHIPPED
-from rooftrace.engine.models.recipe import FINE_TUNE
+from rooftrace.engine.models.specs import SPECS
 from rooftrace.engine.models.unet import UNet
 from rooftrace.engine.outlines.frames import Georeference
 from rooftrace.engine.runtime.errors import RooftraceError
 from rooftrace.engine.training import worker
-from rooftrace.engine.training.crops import prepare
-from rooftrace.engine.training.run import train_model
+from rooftrace.engine.training.ground import prepare
+from rooftrace.engine.training.job import Status as JobStatus
+from rooftrace.engine.training.run import TrainingRun, train_model
 from tests.harness import wait_until
+from tests.imagery import variant
 
 
 def truth_in(outlines, area):
@@ -124,7 +129,9 @@ def test_the_threshold_is_refitted_only_on_enough_complete_truth(tmp_path, side,
     write_snapshot(scene, labels, 0.3, tmp_path / "train", tmp_path / "check")
     parent = checkpoint.load_model(SHIPPED["unet"])
     parent.config = replace(parent.config, threshold=0.99)
-    child, _ = train_model(parent, read_dataset(tmp_path / "train"), FINE_TUNE, 0.001, id)
+    checkpoint.save_model(parent, tmp_path / "parent.safetensors", {})
+    run = TrainingRun(tmp_path / "parent.safetensors", read_dataset(tmp_path / "train"), steps=1)
+    child, _ = train_model(run, id)
     assert (child.config.threshold < 0.99) == refitted
 
 
@@ -176,7 +183,12 @@ def fail_with(error):
 @pytest.mark.parametrize(
     ("owner", "name", "fault", "message"),
     [
-        (UNet, "losses", lambda *_: {"maps": torch.tensor(np.nan)}, "not a number"),
+        (
+            UNet,
+            "losses",
+            lambda *_: {"maps": torch.tensor(np.nan, requires_grad=True)},
+            "not a number",
+        ),
         (
             UNet,
             "losses",
@@ -203,47 +215,118 @@ def test_a_failure_ends_in_a_clear_state(
     assert workspace.scenes.revision(record) == revision
 
 
-def test_a_better_child_becomes_current_and_can_be_rolled_back(workspace, job_here):
-    worker.work(job_here)
-    history = checkpoint.read_card(job_here.result).history
-    history["check"]["outcome"] = "better"
-    checkpoint.save_model(
-        checkpoint.load_model(job_here.result), job_here.result, json.loads(json.dumps(history))
+def finish(job, outcome):
+    """End a prepared job as its process would have, without the training."""
+    history = job.request.origin | {"check": {"outcome": outcome}}
+    checkpoint.save_model(checkpoint.load_model(job.parent), job.result, history)
+    job.report(JobStatus("done"))
+
+
+def test_a_better_child_is_current_only_on_and_near_its_checked_ground(
+    workspace, record, job_here, town, tmp_path
+):
+    near, far = (
+        workspace.scenes.add_in_place([variant(town.path, tmp_path / f"{km}.tif", km * 1000)])
+        for km in (4, 6)
     )
-    version_store = Workspace().versions
-    child = version_store.current("unet")
-    assert child.name == "unet-v2" and version_store.get("unet@current") == child
-    version_store.roll_back("unet")
-    assert Workspace().versions.current("unet").id == "unet"
-    version_store.rename(child, "hill town")
-    with pytest.raises(RooftraceError):
-        version_store.rename(child, "tqr")
-    version_store.make_current(version_store.get("hill town"))
-    version_store.delete(child)
-    assert [version.id for version in Workspace().versions.all()] == list(SHIPPED)
-    assert version_store.current("unet").id == "unet" and not child.path.exists()
+    finish(job_here, "better")
+    versions = Workspace().versions
+    chosen = [versions.current("unet", *ground).name for ground in ([record], [near], [far], [])]
+    assert chosen == ["unet-v2", "unet-v2", "unet", "unet"]
+    child = versions.get("unet@current")
+    assert versions.where_current(child, [record, near, far]) == "on town, 4, and within 5 km"
+    versions.make_current(child)
+    assert versions.current("unet", far) == child
 
 
-def test_there_is_a_current_model_at_every_moment_of_a_deletion(workspace, monkeypatch):
-    version_store = workspace.versions
-    version_store.add("key", SHIPPED["tqr"], "mine", current=True)
-    mine, listing = version_store.get("mine"), version_store.all
+def test_a_scene_that_was_learnt_but_not_checked_keeps_its_model(
+    workspace, record, town, tmp_path, monkeypatch
+):
+    far = workspace.scenes.add_in_place([variant(town.path, tmp_path / "far.tif", 50_000)])
+    drawn = truth_in(town.outlines, town.scene.frame)[:-1]
+    workspace.scenes.log(far.id).append("draw", Stamp("first", "test"), lambda _: drawn)
+    monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: None)
+    finish(workspace.retraining.start(workspace.versions.get("unet"), [], 1, "cpu"), "better")
+    versions = Workspace().versions
+    assert versions.get("unet-v2").card.history["scenes"] == ["town", "far"]
+    assert [versions.current("unet", each).name for each in (record, far)] == ["unet-v2", "unet"]
 
-    def list_and_then_delete():
-        versions = listing()
-        version_store.delete(mine)
-        return versions
 
-    monkeypatch.setattr(version_store, "all", list_and_then_delete)
-    assert [version_store.current("tqr").name for _ in range(2)] == ["mine", "tqr"]
+def test_a_parent_that_is_deleted_meanwhile_leaves_the_workspace_whole(
+    workspace, record, tmp_path, monkeypatch
+):
+    """Its architecture has no shipped version, so for a while it has none at all."""
+    weights = tmp_path / "theirs.safetensors"
+    checkpoint.save_model(checkpoint.build_model(SPECS["unet-paper"].config), weights, {})
+    workspace.versions.add("key", weights, "theirs")
+    parent = workspace.versions.get("theirs")
+    monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: None)
+    job = workspace.retraining.start(parent, [], 1, "cpu")
+    workspace.versions.remove(parent)
+    workspace.versions.purge(*workspace.versions.in_bin())
+    finish(job, "better")
+    assert Workspace().retraining.result_of(job).name == "unet-paper-v2"
 
 
-def test_a_damaged_current_model_gives_way_to_the_one_before(workspace):
-    version_store = workspace.versions
-    version_store.add("key", SHIPPED["tqr"], "mine", current=True)
-    version_store.current("tqr").path.write_bytes(b"rot")
-    assert version_store.current("tqr").id == "tqr"
-    assert [version.name for version in version_store.damaged()] == ["mine"]
+@pytest.mark.parametrize("damage", [b"", b'{"state": "do', b"[1]", b'{"other": 1}', b"\xff\xfe\0"])
+def test_a_damaged_status_loses_no_model_and_blocks_nothing(workspace, job_here, damage):
+    (job_here.folder / "status.json").write_bytes(damage)
+    assert "damaged" in Workspace().retraining.status(job_here).message
+    finish(job_here, "not better")
+    (job_here.folder / "status.json").write_bytes(damage)
+    assert Workspace().versions.get("unet-v2").parent == "unet"
+    assert workspace.retraining.status(job_here).state == "done"
+
+
+def test_a_damaged_result_is_named_and_the_workspace_opens(job_here):
+    finish(job_here, "better")
+    job_here.result.write_bytes(b"rot")
+    status = Workspace().retraining.status(job_here)
+    assert status.state == "failed" and "model.safetensors is damaged" in status.message
+
+
+@pytest.mark.parametrize(("spent", "least", "most"), [(200, 300, 400), (590, 200, 200)])
+def test_time_spent_before_training_counts_against_the_budget(
+    job_here, monkeypatch, spent, least, most
+):
+    request = replace(job_here.request, minutes=10, asked_at=time.time() - spent)
+    (job_here.folder / "request.json").write_text(json.dumps(asdict(request)))
+    budgets = []
+
+    def train_briefly(run, on_progress):
+        budgets.append(round(run.minutes * 60))
+        return train_model(replace(run, steps=1), on_progress)
+
+    monkeypatch.setattr("rooftrace.engine.training.run.train_model", train_briefly)
+    worker.work(job_here)
+    assert least <= budgets[0] <= most
+    assert int(re.search(r"took (\d+) s in all", job_here.status().message)[1]) >= spent
+
+
+def test_the_report_scores_the_ground_that_the_check_scored(tmp_path, monkeypatch):
+    monkeypatch.setattr(snapshot, "_MOST_CHECKED_PIECES", 2)
+    outlines = write_town(tmp_path / "town.tif", 900, 900, seed=3)
+    scene = open_scene(tmp_path / "town.tif")
+    labels = Labels(1, {item.id: item for item in truth_in(outlines, scene.frame)})
+    write_snapshot(scene, labels, 0.3, tmp_path / "train", tmp_path / "check")
+    snapshot.write_truth(scene, labels, 0.25, tmp_path / "report", held_out=True)
+    checked, reported = (
+        [
+            mostly_within(each.outlines, each.complete).sum()
+            for each in read_dataset(tmp_path / name)
+        ]
+        for name in ("check", "report")
+    )
+    assert checked == reported and sum(checked) > 0
+
+
+@pytest.mark.parametrize("merged", [True, False])
+def test_a_snapshot_says_whether_its_roofs_came_from_a_mask(town, tmp_path, merged):
+    tags = json.dumps({"merged_roofs": merged})
+    items = [Item(str(n), Status.IMPORTED, each, tags=tags) for n, each in enumerate(town.outlines)]
+    labels = Labels(1, {item.id: item for item in items})
+    write_snapshot(town.scene, labels, 0.3, tmp_path / "train", tmp_path / "check")
+    assert [sample.merged_roofs for sample in read_dataset(tmp_path / "train")] == [merged]
 
 
 def test_without_labels_there_is_nothing_to_start(rooftrace):

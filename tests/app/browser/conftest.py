@@ -1,5 +1,4 @@
 import os
-import shutil
 import uuid
 from types import SimpleNamespace
 
@@ -8,6 +7,7 @@ from playwright.sync_api import expect
 
 from rooftrace.annotations.workspace import Workspace
 from tests.harness import Server, find_browser, launch_browser, open_page
+from tests.imagery import variant
 
 expect.set_options(timeout=60_000)
 
@@ -51,8 +51,6 @@ def visit(browser):
 def scene(server, town, tmp_path):
     """A new, unlabelled copy of the town in the shared server's workspace."""
     workspace = Workspace(server.workspace)
-    record = workspace.scenes.add_in_place(
-        [shutil.copy(town.path, tmp_path / f"{uuid.uuid4()}.tif")]
-    )
+    record = workspace.scenes.add_in_place([variant(town.path, tmp_path / f"{uuid.uuid4()}.tif")])
     log = workspace.scenes.log(record.id)
     return SimpleNamespace(name=record.name, record=record, labels=log.labels, workspace=workspace)

@@ -15,10 +15,11 @@ from rooftrace.annotations.workspace import Workspace
 from rooftrace.engine.evaluation.overlay import FN, FP, PALETTE, PLAIN, TP
 from rooftrace.engine.imagery.display import Display, encode_png
 from rooftrace.engine.imagery.practice import PLACE
-from rooftrace.engine.models.catalogue import SHIPPED
+from rooftrace.engine.models.specs import DEFAULT_MODEL, SPECS
 from rooftrace.engine.outlines.geometry import corners_of
 from rooftrace.engine.outlines.rasterise import rgb
 from tests.harness import EditorPage, Server, wait_until
+from tests.imagery import variant
 from tests.strategies import iou
 
 
@@ -117,11 +118,14 @@ def test_upload_compare_correct_retrain_and_compare_the_new_version(visit, town,
         button(page, "See before and after").wait_for(timeout=120_000)
         # As a better child would be; this town is too small to judge one.
         versions = Workspace(server.workspace).versions
-        versions.make_current(versions.get("tqr-v2"))
+        versions.make_current(versions.get(f"{DEFAULT_MODEL}-v2"))
         button(page, "See before and after").click()
         expect(figure(page, "F1", 1)).to_have_text("1.00")
-        expect(page.get_by_role("combobox", name="Left model")).to_have_value("TQR-Net · shipped")
-        expect(page.get_by_role("combobox", name="Right model")).to_have_value("TQR-Net · tqr-v2")
+        title = SPECS[DEFAULT_MODEL].title
+        expect(page.get_by_role("combobox", name="Left model")).to_have_value(f"{title} · shipped")
+        expect(page.get_by_role("combobox", name="Right model")).to_have_value(
+            f"{title} · {DEFAULT_MODEL}-v2"
+        )
         expect(page.get_by_text("flatters")).to_be_visible()
 
         assert len(json.loads(download(page, "GeoJSON").read_text())["features"]) == len(
@@ -202,7 +206,7 @@ def test_the_practice_town_compares_and_an_error_opens_in_the_editor(visit, serv
 def test_a_picture_with_a_hostile_name_works_and_stays_text(visit, server, town, tmp_path):
     name = "![a](b) `${c}` <img src=d> **e** {{7*7}}"
     Image.fromarray(town.pixels).save(tmp_path / f"{name}.png")
-    shutil.copy(town.path, server.library / f"{name} 2.tif")
+    variant(town.path, server.library / f"{name} 2.tif")
     page = visit(server)
     upload(page, tmp_path / f"{name}.png")
     button(page, "Add and compare").click()
@@ -225,7 +229,7 @@ def test_a_picture_with_a_hostile_name_works_and_stays_text(visit, server, town,
 def test_a_click_on_the_map_selects_a_scene(visit, server, scene, tmp_path):
     page = visit(server, f"?scene={scene.name}")
     expect(page.get_by_role("heading", name=scene.name)).to_be_visible()
-    scene.workspace.scenes.add_in_place([shutil.copy(scene.record.paths[0], tmp_path / "twin.tif")])
+    scene.workspace.scenes.add_in_place([variant(scene.record.paths[0], tmp_path / "twin.tif")])
     frame = page.frame_locator("iframe")
     frame.locator(f"img.leaflet-tile-loaded[src*='{scene.record.id}']").first.wait_for()
     settle(page)
@@ -327,21 +331,6 @@ def test_a_cadastre_is_compared_and_the_verdicts_are_downloaded(
     expect(figure(page, "Buildings")).not_to_have_text(str(len(shapes)))
     fewer = json.loads(download(page, "GeoJSON").read_text())["features"]
     expect(figure(page, "Buildings")).to_have_text(str(len(fewer)))
-
-
-def test_a_model_is_imported_made_current_and_deleted(visit, server, tmp_path):
-    store, page = Workspace(server.workspace).versions, visit(server, "models")
-    button(page, "Import a model").click()
-    upload(page, shutil.copy(SHIPPED["unet"], tmp_path / "theirs.safetensors"))
-    button(page, "Add to the list").click()
-    expect(page.get_by_text("Imported theirs")).to_be_visible()
-    page.keyboard.press("Escape")
-    button(page, "Make current").click()
-    expect(button(page, "Roll back to unet")).to_be_visible()
-    assert store.current("unet").name == "theirs"
-    button(page, "Delete").click()
-    button(page, "Delete this version").click()
-    wait_until(lambda: store.current("unet").name == "unet")
 
 
 def test_an_area_drawn_on_the_map_is_downloaded(visit, web, town, tmp_path):

@@ -16,6 +16,7 @@ from rooftrace.engine.outlines.geometry import corners_of
 from tests.app.browser.test_loop import button, download, figure, upload
 from tests.app.browser.test_server import HANDSHAKE
 from tests.harness import EditorPage, Server, free_port, wait_until
+from tests.imagery import variant
 
 ROOT = Path(__file__).parents[3]
 
@@ -78,7 +79,7 @@ def test_every_route_is_behind_the_login(shared, town):
 
 def test_a_shared_server_reads_nothing_outside_its_folders(shared, town):
     scene_store, member = Workspace(shared.workspace).scenes, shared.logged_in("first")
-    inside = scene_store.add_in_place([shutil.copy(town.path, shared.library / "inside.tif")])
+    inside = scene_store.add_in_place([variant(town.path, shared.library / "inside.tif")])
     (shared.library / "link.tif").symlink_to(town.path)
     outside = scene_store.add_in_place([shared.library / "link.tif"])
     tiles = [member.get(f"{shared.url}/api/scenes/{r.id}/tiles/0/0/0") for r in (inside, outside)]

@@ -1,0 +1,61 @@
+"""What the app tells the user, kept on screen however often the page reruns."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+import streamlit as st
+
+from rooftrace.annotations.store.edit_log import new_id
+
+Kind = Literal["success", "info", "warning", "error"]
+_UNTIL_DISMISSED = ("warning", "error")
+
+
+@dataclass
+class _Message:
+    kind: Kind
+    text: str
+    #: The page and the scene on which it was first shown.
+    screen: object = None
+    id: str = field(default_factory=new_id)
+
+
+def plain(text: object) -> str:
+    """`text` for a place that reads Markdown, so that it shows as it is."""
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(str(text).split()))
+
+
+def add(text: str, kind: Kind) -> None:
+    """Show `text` from the next run on. Good news replaces the good news that has been seen."""
+    kept = [each for each in _messages() if each.text != text]
+    if kind not in _UNTIL_DISMISSED:
+        kept = [each for each in kept if each.kind in _UNTIL_DISMISSED or each.screen is None]
+    _messages()[:] = [*kept, _Message(kind, text)]
+
+
+def is_shown(text: str) -> bool:
+    """Whether `text` is among the messages."""
+    return any(each.text == text for each in _messages())
+
+
+def show(screen: object) -> None:
+    """Warnings and errors stay until dismissed; the rest also go when `screen` changes."""
+    for message in _messages():
+        message.screen = message.screen or screen
+    _messages()[:] = [
+        each for each in _messages() if each.kind in _UNTIL_DISMISSED or each.screen == screen
+    ]
+    for message in _messages():
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            getattr(st, message.kind)(plain(message.text))
+            key = f"dismiss-{message.id}"
+            st.button("Dismiss", key, on_click=_dismiss, args=(message,), type="tertiary")
+
+
+def _dismiss(message: _Message) -> None:
+    _messages()[:] = [each for each in _messages() if each.id != message.id]
+
+
+def _messages() -> list[_Message]:
+    return st.session_state.setdefault("messages", [])
