@@ -36,6 +36,7 @@ def train(
     width: int | None = None,
     teacher: PathIn | None = None,
     gsd: float | None = None,
+    classes: Sequence[str] = (),
     compile: bool = False,
     device: str = "auto",
     workspace: PathIn | None = None,
@@ -66,7 +67,7 @@ def train(
     teacher_path = find_model(teacher, workspace) if teacher else None
     check_output(out, overwrite, [each for each in (start, teacher_path) if isinstance(each, Path)])
     folders = [datasets] if isinstance(datasets, str | PathLike) else datasets
-    samples = [sample for folder in folders for sample in read_dataset(Path(folder), gsd)]
+    samples = [sample for folder in folders for sample in read_dataset(Path(folder), gsd, classes)]
     # Only now, so that bad input is refused before the seconds that PyTorch takes to load.
     from rooftrace.engine.training.run import TrainingRun, train_checkpoint
 

@@ -11,6 +11,7 @@ from rooftrace.app.cli.evaluate import (
     place_table,
 )
 from rooftrace.app.cli.terminal import (
+    ClassOption,
     DeviceOption,
     GsdOption,
     ModelOption,
@@ -49,6 +50,7 @@ def train(
         str | None, typer.Option(help="A model whose answers are taught too.")
     ] = None,
     gsd: GsdOption = None,
+    classes: ClassOption = None,
     compile: Annotated[
         bool,
         typer.Option("--compile", help="Faster steps after a slow start. Needs a C++ compiler."),
@@ -72,6 +74,7 @@ def train(
         width=width,
         teacher=teacher,
         gsd=gsd,
+        classes=classes or (),
         compile=compile,
         device=device,
         workspace=workspace,
