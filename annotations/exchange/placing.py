@@ -19,6 +19,7 @@ from rooftrace.annotations.exchange.coverage import (
     within_scene,
 )
 from rooftrace.annotations.exchange.formats.layer import PIXELS, RawLabels
+from rooftrace.engine.imagery.classes import building_classes
 from rooftrace.engine.imagery.dataset import first_of_their_kind
 from rooftrace.engine.imagery.scene import Scene
 from rooftrace.engine.outlines.frames import LONLAT, apply
@@ -85,6 +86,9 @@ def place_labels(raw: RawLabels, scene: Scene, name: str, classes: Collection[st
     tags = raw.tags or [{}] * len(raw.shapes)
     placed = Placed(raw.shapes, tags, shapely.Polygon(), skipped=raw.skipped.copy())
     placed.crowds = raw.crowds
+    if raw.classes is not None:
+        wanted = building_classes(Counter(raw.classes), name, classes)
+        placed.keep(np.array([each in wanted for each in raw.classes], bool), "of another class")
     blank = shapely.is_missing(placed.outlines) | shapely.is_empty(placed.outlines)
     placed.keep(~blank, "with no shape")
     if raw.crs == PIXELS:
@@ -121,8 +125,9 @@ def _place_map_layer(
     placed.keep(np.isin(np.arange(len(placed.outlines)), owners), "not an area")
     if not len(placed.outlines) and placed.skipped["not an area"]:
         raise RooftraceError(f"{name} holds points or lines and no areas. Choose the outlines.")
-    chosen = [each for each in classes if each.lower() not in raw.classes_used]
-    placed.keep(building_rows(placed.tags, name, chosen), "not a building")
+    if raw.classes is None:
+        chosen = [each for each in classes if each.lower() != raw.layer]
+        placed.keep(building_rows(placed.tags, name, chosen), "not a building")
     if not len(placed.outlines):
         return
     parts, owners = _areas_in(placed.outlines)

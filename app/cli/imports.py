@@ -10,7 +10,6 @@ import typer
 
 from rooftrace.app.cli.opening import SceneArgument, open_workspace, scene_named
 from rooftrace.app.cli.terminal import ClassOption, WorkspaceOption
-from rooftrace.engine.models.specs import DEFAULT_MODEL
 from rooftrace.engine.runtime.errors import RooftraceError
 
 if TYPE_CHECKING:
@@ -101,7 +100,7 @@ def _shift(workspace: Workspace, record: SceneRecord, imported: Import) -> None:
     from rooftrace.annotations.exchange.offset import estimate_offset, shift_import
     from rooftrace.annotations.store.edit_log import Stamp
 
-    version = workspace.versions.current(DEFAULT_MODEL, record)
+    version = workspace.versions.default(record)
     workspace.predictions.wait_for(record, version)
     editing = workspace.predictions.edit_context(record, version)
     if offset := estimate_offset(editing, imported):

@@ -8,6 +8,7 @@ import typer
 from rooftrace.app.cli import (
     backup,
     check_device,
+    dataset,
     detect,
     evaluate,
     exchange,
@@ -33,7 +34,7 @@ commands = typer.Typer(
 )
 
 _GROUPS = (serve, detect, evaluate, train, papers, check_device)
-_WORKSPACE_GROUPS = (scenes, imports, exchange, retrain, backup)
+_WORKSPACE_GROUPS = (scenes, imports, exchange, dataset, retrain, backup)
 for group in (*_GROUPS, *_WORKSPACE_GROUPS):
     commands.add_typer(group.commands)
 

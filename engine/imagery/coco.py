@@ -41,6 +41,8 @@ class Coco:
         for annotation in document["annotations"]:
             self._annotations[str(annotation["image_id"])].append(annotation)
         counts = Counter(map(self._class_of, document["annotations"]))
+        if classes:
+            counts.update(dict.fromkeys(self._class_names.values(), 0))
         self._wanted = building_classes(counts, name, classes)
 
     def labels_of(self, image: dict[str, Any]) -> ImageLabels:

@@ -42,7 +42,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
     A full or read-only disk raises `WriteError`.
     """
-    with _naming_failures(path):
+    with naming_failures(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
             scratch = Path(folder) / path.name
@@ -65,8 +65,8 @@ def check_room(scratch: Path) -> None:
 
 
 @contextmanager
-def _naming_failures(path: Path) -> Iterator[None]:
-    """The system's own message names the scratch file, or no file at all."""
+def naming_failures(path: Path) -> Iterator[None]:
+    """Raise `WriteError` for `path` on a full or read-only disk. The system names no file."""
     try:
         yield
     except WriteError:

@@ -4,11 +4,13 @@ GDAL picks its driver by a file's content, and some drivers read other files or 
 file must start as its name says before GDAL sees it.
 """
 
+import itertools
 import re
 import tempfile
 import warnings
 import zipfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -71,23 +73,30 @@ def read(path: Path, scene: Scene, classes: Collection[str], name: str = "") -> 
         shapely.from_wkb(shapes, on_invalid="fix"),
         [unpacked(dict(zip(facts["fields"], row, strict=True))) for row in rows],
         cut_to_scene=box is not None,
-        classes_used=frozenset([layer.lower()] if isinstance(layer, str) else []),
+        layer=layer.lower() if isinstance(layer, str) else None,
     )
 
 
 def _layer_to_read(source: str, suffix: str, name: str, classes: Collection[str]) -> str | int:
-    import pyogrio
-
     if suffix in (".osm", ".pbf"):
         return "multipolygons"
-    # Listing takes no options, and without them the GML driver would fetch a schema.
-    layers = pyogrio.list_layers(source) if suffix == ".gpkg" else []
-    shaped = [layer for layer, kind in layers if kind and "Point" not in kind]
-    areas = [layer for layer, kind in layers if layer in shaped and "Line" not in kind]
+    layers = list(_layers(source, suffix)) if suffix in (".gpkg", ".gml") else []
+    shaped = [each for each in layers if "Point" not in (each["geometry_type"] or "Point")]
+    areas = [each for each in shaped if "Line" not in each["geometry_type"]]
     if len(layers) < 2 or not shaped:
         return 0
-    sizes = {layer: pyogrio.read_info(source, layer)["features"] for layer in areas or shaped}
+    sizes = {each["layer_name"]: each["features"] for each in areas or shaped}
     return _building_layer(sizes, name, classes)
+
+
+def _layers(source: str, suffix: str) -> Iterator[dict[str, Any]]:
+    """Not `list_layers`, which takes no options: the GML driver would fetch a schema."""
+    import pyogrio
+    from pyogrio.errors import DataLayerError
+
+    with suppress(DataLayerError):
+        for index in itertools.count():
+            yield pyogrio.read_info(source, index, **_OPEN_OPTIONS.get(suffix, {}))
 
 
 def _building_layer(sizes: dict[str, int], file_name: str, classes: Collection[str]) -> str:
@@ -126,7 +135,7 @@ def read_zipped_shapefile(path: Path, scene: Scene, classes: Collection[str]) ->
                     )
                 Path(folder, f"labels{suffix}").write_bytes(archive.read(member))
         labels = read(Path(folder, "labels.shp"), scene, classes, path.name)
-        labels.classes_used = frozenset([stem] if len(layers) > 1 else [])
+        labels.layer = stem if len(layers) > 1 else None
         return labels
 
 

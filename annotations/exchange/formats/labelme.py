@@ -1,36 +1,29 @@
 """LabelMe's JSON, one file for each image."""
 
-from collections.abc import Collection
+from collections import Counter
 from typing import Any
 
 import numpy as np
 import shapely
 
-from rooftrace.annotations.exchange.formats.layer import RawLabels, of_building_classes, scale_onto
+from rooftrace.annotations.exchange.formats.layer import PIXELS, RawLabels, scale_onto
 from rooftrace.engine.imagery.scene import Scene
 from rooftrace.engine.outlines.geometry import polygons_of
 
 
-def parse(document: dict[str, Any], name: str, scene: Scene, classes: Collection[str]) -> RawLabels:
-    """The buildings of one file, in the scene's pixels."""
+def parse(document: dict[str, Any], name: str, scene: Scene) -> RawLabels:
+    """Each area, in the scene's pixels, and its class."""
     width = document.get("imageWidth") or scene.width
     height = document.get("imageHeight") or scene.height
     scale = scale_onto(scene, width, height, name)
-    shapes, names = shapes_of(document)
-    shapes = shapely.transform(shapes, lambda points: points * scale)
-    labels = of_building_classes(shapes, names, name, classes)
-    labels.skipped["not an area"] = len(document["shapes"]) - len(shapes)
-    return labels
-
-
-def shapes_of(document: dict[str, Any]) -> tuple[np.ndarray, list[str]]:
-    """(N,) polygons in the image's pixels, and each one's class. Points and lines are left out."""
-    areas, names = [], []
+    areas, classes = [], []
     for shape in document["shapes"]:
         if (area := _area(shape.get("shape_type") or "polygon", shape["points"])) is not None:
             areas.append(area)
-            names.append(str(shape["label"]))
-    return np.fromiter(areas, object), names
+            classes.append(str(shape["label"]))
+    shapes = shapely.transform(np.fromiter(areas, object), lambda points: points * scale)
+    skipped = Counter({"not an area": len(document["shapes"]) - len(areas)})
+    return RawLabels(PIXELS, shapes, skipped=skipped, classes=classes)
 
 
 def _area(kind: str, points: list[list[float]]) -> shapely.Geometry | None:

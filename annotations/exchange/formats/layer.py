@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,7 +11,6 @@ from shapely import affinity
 
 from rooftrace.annotations.exchange.formats import edges
 from rooftrace.annotations.store.labels import Status
-from rooftrace.engine.imagery.classes import building_classes
 from rooftrace.engine.imagery.scene import Scene
 from rooftrace.engine.outlines.frames import LONLAT
 from rooftrace.engine.outlines.geometry import polygonal
@@ -40,8 +38,10 @@ class RawLabels:
     crowds: np.ndarray = field(default_factory=lambda: np.empty(0, object))
     #: Whether only the part around the scene was read, since the file is large.
     cut_to_scene: bool = False
-    #: Those of the user's classes, in lower case, that chose a layer or a mask's values.
-    classes_used: frozenset[str] = frozenset()
+    #: Each shape's class, in a format that gives one and has no other attributes.
+    classes: list[str] | None = None
+    #: The layer that was read, in lower case, of a file that has several.
+    layer: str | None = None
 
 
 def scale_onto(scene: Scene, width: int, height: int, name: str) -> np.ndarray:
@@ -53,15 +53,6 @@ def scale_onto(scene: Scene, width: int, height: int, name: str) -> np.ndarray:
             f"{scene.width} × {scene.height} px. Choose the matching file."
         )
     return scale
-
-
-def of_building_classes(
-    shapes: np.ndarray, names: list[str], file_name: str, chosen: Collection[str]
-) -> RawLabels:
-    """Labels in scene pixels, from shapes that each have a class's name."""
-    wanted = building_classes(Counter(names), file_name, chosen)
-    kept = np.array([name in wanted for name in names], dtype=bool)
-    return RawLabels(PIXELS, shapes[kept], skipped=Counter({"of another class": (~kept).sum()}))
 
 
 @dataclass(frozen=True)

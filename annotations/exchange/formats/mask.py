@@ -27,7 +27,7 @@ from rooftrace.annotations.exchange.formats.layer import (
     scale_onto,
 )
 from rooftrace.annotations.exchange.formats.nearby import box_around
-from rooftrace.engine.imagery.classes import building_classes
+from rooftrace.engine.imagery.classes import ALL
 from rooftrace.engine.imagery.geotiff import blocks, create_geotiff
 from rooftrace.engine.imagery.placement import georeference_of, site_grid_of
 from rooftrace.engine.imagery.raster import open_dataset
@@ -39,20 +39,8 @@ from rooftrace.engine.runtime.errors import RooftraceError
 _MOST_PIXELS = 4_000_000_000
 _STRIP_PIXELS = 2_000_000
 _CACHE_BYTES = 128 * 2**20
-#: The class of a mask that holds one thing, or one value for each building.
-_THE_MARKED = "marked"
-
-
-@dataclass(frozen=True)
-class Regions:
-    """What a mask marks."""
-
-    #: (N,) polygons in the mask's pixels.
-    outlines: np.ndarray
-    #: (N,) str: each one's value, or its colour as #rrggbb.
-    values: np.ndarray
-    #: Whether a value stands for one building, so that touching roofs are told apart.
-    numbered: bool
+#: The one class of a mask that gives each building its own value.
+NUMBERED = "numbered"
 
 
 def read(path: Path, scene: Scene, classes: Collection[str]) -> RawLabels:
@@ -66,16 +54,15 @@ def read(path: Path, scene: Scene, classes: Collection[str]) -> RawLabels:
         else:
             transform = grid.transform
             window = _around(scene, grid, window) if scene.georeference else window
-        regions = trace_regions(dataset, window, path.name, classes)
-    names = np.full_like(regions.values, _THE_MARKED) if regions.numbered else regions.values
-    wanted = building_classes(Counter(names), path.name, classes)
-    kept = np.array([name in wanted for name in names], dtype=bool)
+        outlines, values = _trace(dataset, window, path.name, classes)
+    regions_by_value = np.array(list(Counter(values).values()))
+    numbered = len(regions_by_value) > 1 and (regions_by_value == 1).mean() >= 0.8
+    numbered = numbered and set(classes) <= {ALL}
     return RawLabels(
         grid.crs if grid else PIXELS,
-        shapely.transform(regions.outlines[kept], lambda points: apply(transform, points)),
-        [] if regions.numbered else [{MERGED_ROOFS: True}] * int(kept.sum()),
-        Counter({"of another class": int((~kept).sum())}),
-        classes_used=frozenset(name.lower() for name in classes),
+        shapely.transform(outlines, lambda points: apply(transform, points)),
+        [] if numbered else [{MERGED_ROOFS: True}] * len(outlines),
+        classes=[NUMBERED] * len(outlines) if numbered else values,
     )
 
 
@@ -90,20 +77,20 @@ def _around(scene: Scene, grid: Georeference, whole: Window) -> Window:
     return Window(left, top, right - left, bottom - top) if right > left and bottom > top else whole
 
 
-def trace_regions(
-    dataset: DatasetReader, window: Window, name: str, classes: Collection[str] = ()
-) -> Regions:
-    """Outline what a window of a mask marks. Zero is ground, unless `classes` names it."""
+def _trace(
+    dataset: DatasetReader, window: Window, name: str, classes: Collection[str]
+) -> tuple[np.ndarray, list[str]]:
+    """Polygons in the mask's pixels, and each one's value or #rrggbb colour.
+
+    Zero is ground, unless `classes` names it.
+    """
     if window.width * window.height > _MOST_PIXELS:
         raise RooftraceError(f"{name} has over 4,000 megapixels. Import it as polygons.")
     with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES):
         mask = _Mask(dataset, window)
         solid, numbering = _numbering(mask, name, classes)
         outlines, numbers = _polygons(mask, numbering)
-    values = np.array([mask.name_of(value) for value in solid], dtype=object)[numbers - 1]
-    counts = np.bincount(numbers)[1:]
-    numbered = len(solid) > 1 and not classes and (counts <= 1).mean() >= 0.8
-    return Regions(outlines, values, bool(numbered))
+    return outlines, [mask.name_of(solid[number - 1]) for number in numbers]
 
 
 class _Mask:

@@ -1,13 +1,12 @@
 """DOTA and YOLO: text files with one shape a line."""
 
 import re
-from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 import yaml
 
-from rooftrace.annotations.exchange.formats.layer import Layer, RawLabels, of_building_classes
+from rooftrace.annotations.exchange.formats.layer import PIXELS, Layer, RawLabels
 from rooftrace.engine.imagery.scene import Scene
 from rooftrace.engine.outlines.geometry import polygons_of, quads_of
 from rooftrace.engine.runtime.errors import RooftraceError
@@ -17,16 +16,9 @@ _HEADER = re.compile(r"#|(imagesource|gsd|acquisition dates?)\s*:", re.IGNORECAS
 _MOST_YOLO_VALUE = 2
 
 
-def read(path: Path, scene: Scene, classes: Collection[str]) -> RawLabels:
-    """The buildings of one file, in the scene's pixels."""
-    shapes, names = read_shapes(path, scene.width, scene.height, yolo_class_names(path))
-    return of_building_classes(shapes, names, path.name, classes)
-
-
-def read_shapes(
-    path: Path, width: int, height: int, class_names: dict[int, str]
-) -> tuple[np.ndarray, list[str]]:
-    """(N,) polygons in the pixels of a `width` × `height` image, and each one's class."""
+def read(path: Path, scene: Scene) -> RawLabels:
+    """Each line's shape, in the scene's pixels, and its class."""
+    class_names = _yolo_class_names(path)
     rings, names = [], []
     for number, line in enumerate(path.read_text("utf-8-sig").splitlines(), start=1):
         words = line.replace(",", " ").replace(";", " ").split()
@@ -38,17 +30,17 @@ def read_shapes(
                 names.append(words[8])
             else:
                 index, shares = _yolo_shape(np.array(words, dtype=float))
-                rings.append(shares * (width, height))
+                rings.append(shares * (scene.width, scene.height))
                 names.append(class_names.get(index, str(index)))
         except ValueError as error:
             raise RooftraceError(
                 f"{path.name}, line {number}, is neither DOTA (eight coordinates and a class) nor "
                 "YOLO (a class, then a box or corners from 0 to 1). Mend or remove it."
             ) from error
-    return polygons_of([[ring.tolist()] for ring in rings]), names
+    return RawLabels(PIXELS, polygons_of([[ring.tolist()] for ring in rings]), classes=names)
 
 
-def yolo_class_names(labels: Path) -> dict[int, str]:
+def _yolo_class_names(labels: Path) -> dict[int, str]:
     """By index, from the data.yaml or classes.txt of the dataset that a label file lies in."""
     for folder in labels.resolve().parents[:3]:
         for file in [folder / "data.yaml", folder / "dataset.yaml"]:

@@ -53,7 +53,7 @@ def _read_text(path: Path, scene: Scene, classes: Collection[str]) -> RawLabels:
     if "annotations" in document:
         return coco.parse(document, path.name, scene, classes)
     if "shapes" in document:
-        return labelme.parse(document, path.name, scene, classes)
+        return labelme.parse(document, path.name, scene)
     return geojson.parse(document, path.name)
 
 
@@ -89,7 +89,7 @@ READERS: dict[str, Callable[[Path, Scene, Collection[str]], RawLabels]] = {
         (".parquet", ".geoparquet"), lambda path, scene, _: tables.read_geoparquet(path, scene)
     ),
     **dict.fromkeys((".kml", ".kmz"), _read_kml),
-    ".txt": oriented.read,
+    ".txt": lambda path, scene, _: oriented.read(path, scene),
     **dict.fromkeys((".png", ".tif", ".tiff", ".jpg", ".jpeg"), mask.read),
 }
 

@@ -10,7 +10,7 @@ from rooftrace.annotations.models.versions import Version
 from rooftrace.annotations.store.scenes import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
-from rooftrace.engine.models.specs import DEFAULT_MODEL, OUTLINE_MODEL
+from rooftrace.engine.models.specs import OUTLINE_MODEL
 
 
 @lru_cache(8)
@@ -24,7 +24,7 @@ def _offsets(
 
 def offer_shift(workspace: Workspace, record: SceneRecord) -> None:
     """A warning and a button for each import that is off, once a model has mapped the scene."""
-    versions = (workspace.versions.current(role, record) for role in (DEFAULT_MODEL, OUTLINE_MODEL))
+    versions = workspace.versions.default(record), workspace.versions.current(OUTLINE_MODEL, record)
     finished = (v for v in versions if workspace.predictions.finished(record, v) is not None)
     if (version := next(finished, None)) is None:
         return

@@ -15,6 +15,7 @@ from rooftrace.annotations.store.scenes import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components.add_imagery import LABEL_SUFFIXES, save_upload
+from rooftrace.app.ui.components.dataset_download import show_dataset_download
 from rooftrace.app.ui.components.detection import ensure_predictions
 from rooftrace.app.ui.components.label_preview import Preview, show_preview
 from rooftrace.app.ui.components.offset_offer import offer_shift
@@ -35,6 +36,8 @@ def show(workspace: Workspace) -> None:
         _show_import(workspace, record)
     with exporting, session.showing_errors():
         _show_export(workspace, record)
+    with exporting:
+        show_dataset_download(workspace, record)
     with importing, session.showing_errors():
         _show_imports(workspace, record)
 
@@ -115,7 +118,7 @@ def _show_imports(workspace: Workspace, record: SceneRecord) -> None:
             session.tell_next(f"{summary} Undo, in Correct, brings the import back.")
             st.rerun()
     if any(imported.buildings for imported in imports):
-        ensure_predictions(workspace, record, [workspace.versions.current(DEFAULT_MODEL, record)])
+        ensure_predictions(workspace, record, [workspace.versions.default(record)])
         offer_shift(workspace, record)
 
 
@@ -124,7 +127,7 @@ def _show_export(workspace: Workspace, record: SceneRecord) -> None:
     names = [name for name in FORMATS if record.footprint or name != "osm"]
     name = st.selectbox("Format", names, format_func=lambda name: FORMATS[name].title)
     with_suggestions = st.checkbox("Add a model's suggestions that nobody has reviewed", wrap=True)
-    version, square = workspace.versions.current(DEFAULT_MODEL, record), False
+    version, square = workspace.versions.default(record), False
     if with_suggestions:
         version = session.pick_version(
             workspace, "Suggestions from", "suggesting", DEFAULT_MODEL, record
