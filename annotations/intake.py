@@ -14,7 +14,7 @@ from rooftrace.annotations.exchange.formats.registry import read_labels
 from rooftrace.annotations.exchange.importing import ORIGIN_PREFIX, Existing, store_labels
 from rooftrace.annotations.exchange.placing import Placed, place_labels
 from rooftrace.annotations.store.edit_log import Stamp
-from rooftrace.annotations.store.scenes import SceneRecord
+from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.engine.imagery.dataset import first_of_their_kind
 from rooftrace.engine.imagery.download import download

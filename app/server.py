@@ -10,6 +10,7 @@ import streamlit as st
 from starlette.middleware import Middleware
 from starlette.routing import BaseRoute, Mount, Route
 
+from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.web import login, served, warm_up
 from rooftrace.app.web.guard import Guard
 from rooftrace.app.web.routes import ROUTES, explain
@@ -18,6 +19,14 @@ from rooftrace.engine.runtime.memory import tune_memory
 from rooftrace.engine.runtime.web import SHARED_VARIABLE, is_shared
 
 _TIDY_EVERY_SECONDS = 3600
+
+
+def _open_workspace() -> Workspace:
+    """A shared server reads imagery only in its workspace and its library."""
+    if not is_shared():
+        return Workspace()
+    library = served.library()
+    return Workspace(allowed_folders=[library] if library else [])
 
 
 def _show_app() -> None:
@@ -53,7 +62,7 @@ def _routes() -> list[BaseRoute]:
 tune_memory()
 if login.listens_beyond_loopback():
     os.environ[SHARED_VARIABLE] = "1"
-workspace = served.workspace()
+workspace = _open_workspace()
 app = st.App(
     _show_app,
     routes=_routes(),

@@ -8,7 +8,7 @@
 import sys
 from pathlib import Path
 
-from rooftrace.annotations.models.predictions import load_detector
+from rooftrace.annotations.models.detectors import load_detector
 from rooftrace.app.api import find_model
 from rooftrace.engine.detection.sliding_window import SlidingWindow
 from rooftrace.engine.evaluation.scoring import by_place, figures

@@ -19,7 +19,7 @@ import shapely
 from rooftrace.annotations.editing.edits import Edit, EditContext
 from rooftrace.annotations.store.edit_log import Stamp
 from rooftrace.annotations.store.labels import Item, outlines_of
-from rooftrace.annotations.store.scenes import SceneRecord
+from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.engine.evaluation.matching import LEAST_AREA_M2, compare
 from rooftrace.engine.imagery.dataset import Sample, read_dataset

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rooftrace.annotations.models.predictions import load_detector
+from rooftrace.annotations.models.detectors import load_detector
 from rooftrace.engine.detection.scale import estimate_gsd
 from rooftrace.engine.detection.sliding_window import SlidingWindow
 from rooftrace.engine.evaluation.scoring import by_place, figures

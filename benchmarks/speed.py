@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from rooftrace.annotations.models.predictions import load_detector
+from rooftrace.annotations.models.detectors import load_detector
 from rooftrace.app import api
 from rooftrace.engine.detection.detector import Detector
 from rooftrace.engine.detection.threads import InferenceThreads

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import shapely
 
-from rooftrace.annotations.models.predictions import load_detector
+from rooftrace.annotations.models.detectors import load_detector
 from rooftrace.app.api.lookup import find_model
 from rooftrace.engine.detection.detector import Detector
 from rooftrace.engine.detection.sliding_window import SlidingWindow

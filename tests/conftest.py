@@ -9,7 +9,7 @@ from hypothesis import settings
 from PIL import Image
 
 from rooftrace.annotations.exchange.formats.coco import coco_document
-from rooftrace.annotations.models.predictions import load_detector
+from rooftrace.annotations.models.detectors import load_detector
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.cli.main import main
 from rooftrace.engine.imagery.practice import generate_town, write_town

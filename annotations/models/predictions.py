@@ -17,7 +17,6 @@ from rooftrace.annotations.review.queue import disagreement
 from rooftrace.annotations.store.edit_log import new_id
 from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.store.scenes import SceneStore
-from rooftrace.engine.imagery.pixels import Bounds
 from rooftrace.engine.models.specs import DEFAULT_MODEL, MASK_MODEL, OUTLINE_MODEL
 from rooftrace.engine.outlines.buildings import Buildings
 from rooftrace.engine.runtime.errors import RooftraceError
@@ -56,9 +55,6 @@ class Predictions:
         run = self.scheduler.run_of(record, version)
         found = run.found_so_far() if run else None
         return _NOTHING if found is None else Prediction(new_id(), found, None)
-
-    def look_at(self, scene_id: str, bounds: Bounds) -> None:
-        self.scheduler.prioritise(scene_id, bounds)
 
     def with_scale(self, record: SceneRecord, device: str = "auto") -> SceneRecord:
         """The record, with an estimated resolution stored if it has none."""

@@ -13,7 +13,7 @@ import platformdirs
 
 from rooftrace.annotations.exchange.exporting import layer_of_found, squared_up
 from rooftrace.annotations.exchange.formats.registry import write_layer
-from rooftrace.annotations.models.predictions import load_detector
+from rooftrace.annotations.models.detectors import load_detector
 from rooftrace.app.api.lookup import PathIn, find_model
 from rooftrace.engine.imagery.raster import Bands
 from rooftrace.engine.imagery.scene import Scene, open_scene

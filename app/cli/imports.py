@@ -14,7 +14,7 @@ from rooftrace.engine.runtime.errors import RooftraceError
 
 if TYPE_CHECKING:
     from rooftrace.annotations.exchange.importing import Import
-    from rooftrace.annotations.store.scenes import SceneRecord
+    from rooftrace.annotations.store.scene_record import SceneRecord
     from rooftrace.annotations.workspace import Workspace
 
 commands = typer.Typer()

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from rooftrace.annotations.models.predictions import load_detector
+from rooftrace.annotations.models.detectors import load_detector
 from rooftrace.app.reports.report import Entry
 from rooftrace.engine.evaluation.assessment import Assessment, check_area_types
 from rooftrace.engine.evaluation.prediction_files import read_predictions

@@ -14,7 +14,6 @@ from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import messages
 from rooftrace.app.ui.messages import plain
 from rooftrace.app.web.login import unnamed_author
-from rooftrace.app.web.served import optional_workspace
 from rooftrace.engine.imagery.display import needs_overview, write_overview
 from rooftrace.engine.models.encoders import ENCODERS, fetch_encoder, is_downloaded
 from rooftrace.engine.models.specs import DEFAULT_MODEL, SPECS
@@ -149,7 +148,6 @@ def ready_to_view(workspace: Workspace, record: SceneRecord) -> SceneRecord:
     return record
 
 
-@optional_workspace
 def required_scene(workspace: Workspace) -> SceneRecord:
     """The chosen scene, ready to view. Without one, shows the way to the map and ends the run."""
     label = "Choose imagery"
@@ -187,7 +185,6 @@ def _in_order(versions: Iterable[Version]) -> list[Version]:
     return sorted(versions, key=lambda version: not version.card.config.foundation)
 
 
-@optional_workspace
 def pick_version(
     workspace: Workspace, label: str, key: str, family: str, *records: SceneRecord, **options: Any
 ) -> Version:

@@ -10,7 +10,6 @@ from rooftrace.app.ui import messages, session
 from rooftrace.app.ui.components.retrain_panel import show_retrain_panel
 from rooftrace.app.ui.pages import compare, correct, exchange, models, world
 from rooftrace.app.web import login, warm_up
-from rooftrace.app.web.served import hand_over
 from rooftrace.engine.runtime.web import is_shared
 
 _LOGO = str(Path(__file__).with_name("logo.svg"))
@@ -49,7 +48,7 @@ def show_app(workspace: Workspace) -> None:
         st.session_state["login"] = login.logged_in_name(workspace, st.context.cookies) or st.stop()
     st.session_state["pages"] = pages = {
         name: st.Page(
-            partial(hand_over, show, workspace),
+            partial(show, workspace),
             title=title,
             icon=f":material/{icon}:",
             url_path=name,

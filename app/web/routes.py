@@ -16,7 +16,6 @@ from rooftrace.annotations.store.database import StoreUnavailable
 from rooftrace.app.web import editor_routes, login
 from rooftrace.app.web.served import published_shapes, workspace_of
 from rooftrace.engine.imagery.display import WebTile, encode_tile
-from rooftrace.engine.models.specs import DEFAULT_MODEL
 from rooftrace.engine.outlines.rasterise import stroke
 
 # Each address carries a version of its content.
@@ -54,9 +53,7 @@ def web_tile(request: Request) -> Response:
     tile = opened.scenes.display(record).web_tile(*_tile_position(request))
     if tile is None:
         return _tile_response(np.zeros((4, 4, 3), np.uint8))
-    editing = opened.predictions.edit_context(
-        record, opened.versions.current(DEFAULT_MODEL, record)
-    )
+    editing = opened.predictions.edit_context(record, opened.versions.default(record))
     labels, area = editing.log.labels(), shapely.box(*tile.bounds) & editing.scene.frame
     _draw(
         tile,
@@ -86,7 +83,7 @@ def shapes(request: Request) -> Response:
 async def look(request: Request) -> Response:
     """Where the user is looking, so that a running detection does that part next."""
     left, top, right, bottom = map(float, await request.json())
-    workspace_of(request).predictions.look_at(
+    workspace_of(request).predictions.scheduler.prioritise(
         request.path_params["scene"], (left, top, right, bottom)
     )
     return Response(status_code=204)

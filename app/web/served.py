@@ -1,6 +1,5 @@
 """What the pages and the routes of one server share."""
 
-import inspect
 import json
 import os
 import threading
@@ -8,7 +7,6 @@ from collections import OrderedDict
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from starlette.requests import HTTPConnection
@@ -16,17 +14,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.engine.outlines.geometry import rings_of
-from rooftrace.engine.runtime.web import is_shared
 
 _MOST_PUBLISHED = 32
 _published: OrderedDict[str, Callable[[], bytes]] = OrderedDict()
 _publishing = threading.Lock()
-
-
-@cache
-def workspace() -> Workspace:
-    folder = library()
-    return Workspace(allowed_folders=([folder] if folder else []) if is_shared() else None)
 
 
 class ProvideWorkspace:
@@ -45,29 +36,14 @@ def workspace_of(request: HTTPConnection) -> Workspace:
     return request.scope["workspace"]
 
 
-def optional_workspace(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Until every caller passes the workspace."""
-
-    def call(*arguments: Any, **options: Any) -> Any:
-        given = arguments and isinstance(arguments[0], Workspace)
-        return function(*(() if given else (workspace(),)), *arguments, **options)
-
-    return call
-
-
-def hand_over(function: Callable[..., Any], opened: Workspace, *rest: Any, **options: Any) -> Any:
-    """Until every page and component takes the workspace."""
-    takes_it = "workspace" in inspect.signature(function).parameters
-    return function(*((opened,) if takes_it else ()), *rest, **options)
-
-
 def library() -> Path | None:
+    """The folder of imagery that this server opens in place, if it was given one."""
     folder = os.environ.get("ROOFTRACE_LIBRARY")
     return Path(folder).resolve() if folder else None
 
 
 def publish_shapes(key: str, outlines: np.ndarray) -> str:
-    """An address for outlines, which the browser fetches once and not with every rerun."""
+    """An address for (N,) outlines in scene pixels, so that they do not travel with every rerun."""
     with _publishing:
         _published.setdefault(
             key, cache(lambda: json.dumps(rings_of(outlines, 1), separators=(",", ":")).encode())
@@ -79,5 +55,6 @@ def publish_shapes(key: str, outlines: np.ndarray) -> str:
 
 
 def published_shapes(key: str) -> bytes | None:
+    """The JSON behind an address from `publish_shapes`, unless newer ones have pushed it out."""
     encode = _published.get(key)
     return encode() if encode else None

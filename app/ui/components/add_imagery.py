@@ -15,7 +15,7 @@ from rooftrace.annotations.exchange.formats.registry import READERS, files_of
 from rooftrace.annotations.exchange.importing import MeetsLabels
 from rooftrace.annotations.exchange.placing import Placed
 from rooftrace.annotations.store.labels import Status
-from rooftrace.annotations.store.scenes import SceneRecord
+from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components.label_preview import Preview, show_preview

@@ -6,15 +6,13 @@ import streamlit as st
 
 from rooftrace.annotations.models.detection_run import DetectionRun
 from rooftrace.annotations.models.versions import Version
-from rooftrace.annotations.store.scenes import SceneRecord
+from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
-from rooftrace.app.web.served import optional_workspace
 
 _PATIENCE_SECONDS = 1.5
 
 
-@optional_workspace
 def ensure_predictions(
     workspace: Workspace, record: SceneRecord, versions: list[Version], live: bool = False
 ) -> bool:

@@ -7,7 +7,7 @@ import streamlit as st
 from rooftrace.annotations.exchange.importing import imports_of
 from rooftrace.annotations.exchange.offset import Offset, estimate_offset, shift_import
 from rooftrace.annotations.models.versions import Version
-from rooftrace.annotations.store.scenes import SceneRecord
+from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.engine.models.specs import OUTLINE_MODEL

@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from rooftrace.annotations.models.predictions import Prediction
+from rooftrace.annotations.models.cache import Prediction
 from rooftrace.annotations.store.labels import Labels
 from rooftrace.app.web.served import publish_shapes
 from rooftrace.engine.evaluation import overlay

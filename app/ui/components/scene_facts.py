@@ -4,15 +4,13 @@ from dataclasses import replace
 
 import streamlit as st
 
-from rooftrace.annotations.store.scenes import SceneRecord
+from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components import recycle_bin
-from rooftrace.app.web.served import optional_workspace
 from rooftrace.engine.imagery.scene import COARSEST_GSD, FINEST_GSD
 
 
-@optional_workspace
 def describe(workspace: Workspace, record: SceneRecord) -> str:
     """One line of Markdown: its size, resolution, CRS and bands."""
     scene = workspace.scenes.open(record)
@@ -26,7 +24,6 @@ def describe(workspace: Workspace, record: SceneRecord) -> str:
     return session.plain(" · ".join([*facts, *scene.notes]))
 
 
-@optional_workspace
 def show_reading_settings(workspace: Workspace, record: SceneRecord) -> None:
     """A popover in which to overrule the files' resolution and bands."""
     scene_store = workspace.scenes

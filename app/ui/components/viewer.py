@@ -5,9 +5,8 @@ from typing import Any
 
 import streamlit as st
 
-from rooftrace.annotations.store.scenes import SceneRecord
+from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
-from rooftrace.app.web.served import optional_workspace
 from rooftrace.engine.outlines.frames import TILE
 
 _LOADER = (Path(__file__).parents[2] / "browser" / "loader.js").read_text("utf-8")
@@ -15,7 +14,6 @@ _LOADER = (Path(__file__).parents[2] / "browser" / "loader.js").read_text("utf-8
 _component = st.components.v2.component("rooftrace_viewer", js=_LOADER, isolate_styles=False)
 
 
-@optional_workspace
 def show_viewer(
     workspace: Workspace, view: str, record: SceneRecord, **settings: Any
 ) -> dict[str, Any] | None:

@@ -6,7 +6,7 @@ import streamlit as st
 
 from rooftrace.annotations.models.snapshot import write_truth
 from rooftrace.annotations.models.versions import Version
-from rooftrace.annotations.store.scenes import SceneRecord
+from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.engine.imagery.dataset import read_dataset

@@ -11,7 +11,7 @@ from rooftrace.annotations.exchange.exporting import layer_of_comparison, layer_
 from rooftrace.annotations.exchange.formats.registry import layer_bytes
 from rooftrace.annotations.models.versions import Version
 from rooftrace.annotations.store.labels import Labels
-from rooftrace.annotations.store.scenes import SceneRecord
+from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components import scene_facts
@@ -20,7 +20,7 @@ from rooftrace.app.ui.components.detection import ensure_predictions
 from rooftrace.app.ui.components.offset_offer import offer_shift
 from rooftrace.app.ui.components.panes import Pane, PanePair
 from rooftrace.app.ui.components.viewer import show_viewer
-from rooftrace.app.web.served import hand_over, publish_shapes
+from rooftrace.app.web.served import publish_shapes
 from rooftrace.engine.evaluation import overlay
 from rooftrace.engine.imagery.display import encode_png
 from rooftrace.engine.imagery.scene import Scene
@@ -96,7 +96,7 @@ def _show_scene(workspace: Workspace, record: SceneRecord) -> None:
         with column:
             _show_downloads(workspace, record, versions[side], on_screen, side)
     _show_footnote(workspace, record, scene, labels, versions)
-    hand_over(offer_shift, workspace, record)
+    offer_shift(workspace, record)
     pair.score_pixels_ahead()
 
 

@@ -8,7 +8,7 @@ import streamlit as st
 from rooftrace.annotations.editing.edits import Edit, EditContext
 from rooftrace.annotations.models.versions import Version
 from rooftrace.annotations.review.queue import next_cell, rank_cells
-from rooftrace.annotations.store.scenes import SceneRecord
+from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components import sketch

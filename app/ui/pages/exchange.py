@@ -11,7 +11,7 @@ from rooftrace.annotations.exchange.formats.registry import FORMATS, layer_bytes
 from rooftrace.annotations.exchange.importing import Existing, imports_of, meetings, undo_import
 from rooftrace.annotations.exchange.placing import Placed, count_of
 from rooftrace.annotations.store.edit_log import new_id
-from rooftrace.annotations.store.scenes import SceneRecord
+from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components.add_imagery import LABEL_SUFFIXES, save_upload

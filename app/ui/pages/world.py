@@ -4,7 +4,7 @@ import shapely
 import streamlit as st
 
 from rooftrace.annotations.store.labels import Status
-from rooftrace.annotations.store.scenes import SceneRecord
+from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components import add_imagery, online_imagery, recycle_bin, scene_facts
@@ -12,18 +12,21 @@ from rooftrace.app.ui.components.colours import STATUS_COLOURS, show_legend
 from rooftrace.app.ui.components.detection import ensure_predictions
 from rooftrace.app.ui.components.locate import show_locate
 from rooftrace.app.web import warm_up
-from rooftrace.app.web.served import hand_over
 from rooftrace.engine.runtime.errors import RooftraceError
 
 # A larger scene waits until it is opened in Compare.
 _MOST_M2_DETECTED_UNASKED = 1e6
+
+
+def _show_download(workspace: Workspace) -> None:
+    online_imagery.show_download(workspace, st.session_state.get("area"))
+
+
 _PANELS = {
     "Upload": add_imagery.show_upload,
     "Library": add_imagery.show_library,
     "Samples": add_imagery.show_samples,
-    "Online": lambda workspace: hand_over(
-        online_imagery.show_download, workspace, st.session_state.get("area")
-    ),
+    "Online": _show_download,
 }
 
 
@@ -39,7 +42,7 @@ def show(workspace: Workspace) -> None:
         )
         online = way == "Online"
         centre = online_imagery.pick_place() if online else None
-        hand_over(_PANELS[way], workspace)
+        _PANELS[way](workspace)
     with add_column:
         recycle_bin.show_bin(workspace.scenes)
     with map_column:
@@ -81,7 +84,7 @@ def _show_heading(workspace: Workspace) -> SceneRecord | None:
                 st.subheader(session.plain(record.name), anchor=False)
                 st.caption(scene_facts.describe(workspace, record))
         if record is None:
-            hand_over(add_imagery.show_practice_button, workspace, type="primary")
+            add_imagery.show_practice_button(workspace, type="primary")
             return None
         scene_facts.show_reading_settings(workspace, record)
         scene_facts.show_removal(workspace, record)

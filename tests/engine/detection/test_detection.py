@@ -14,7 +14,7 @@ from PIL import Image
 from scipy import ndimage
 from shapely import affinity
 
-from rooftrace.annotations.models.predictions import load_detector
+from rooftrace.annotations.models.detectors import load_detector
 from rooftrace.app import api
 from rooftrace.engine.detection.detector import Detector
 from rooftrace.engine.detection.prompting import fit_footprint

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional as F
 
-from rooftrace.annotations.models.predictions import load_detector
+from rooftrace.annotations.models.detectors import load_detector
 from rooftrace.engine.detection import fusing
 from rooftrace.engine.detection.detector import Detector
 from rooftrace.engine.evaluation.matching import compare

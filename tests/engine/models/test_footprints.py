@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from shapely import affinity
 
-from rooftrace.annotations.models.predictions import load_detector
+from rooftrace.annotations.models.detectors import load_detector
 from rooftrace.engine.detection.prompting import fit_footprint, toggle_wing
 from rooftrace.engine.detection.sliding_window import SlidingWindow
 from rooftrace.engine.detection.thorough import ThoroughDetector
