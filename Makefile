@@ -8,12 +8,17 @@ run: .venv/installed
 
 setup: .venv/installed
 
-test: .venv/installed-for-tests
+test: .venv/installed-for-tests node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm test
 	$(BIN)/pytest
+
+node_modules: package.json
+	npm install --no-package-lock --no-audit --no-fund
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

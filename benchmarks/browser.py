@@ -17,7 +17,9 @@ import shapely
 from playwright.sync_api import Browser, Page
 
 from benchmarks.scenes import side_for, write_city
-from rooftrace.annotations.exchange.importing import Coverage, Placed, store_labels
+from rooftrace.annotations.exchange.coverage import Coverage
+from rooftrace.annotations.exchange.importing import store_labels
+from rooftrace.annotations.exchange.placing import Placed
 from rooftrace.annotations.store.edit_log import Stamp
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.engine.imagery.display import write_overview
@@ -120,7 +122,7 @@ def editor(browser: Browser, folder: Path, workspace: Workspace) -> None:
             [editing.run(_UNTIL_ANSWERED, {"kind": "draw", "points": q}) for q in quads],
         )
         report(
-            "click to quad",
+            "click to footprint",
             [editing.run(_UNTIL_ANSWERED, {"kind": "fit", "points": [c]}) for c in centres],
         )
 

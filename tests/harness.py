@@ -6,11 +6,16 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+import numpy as np
 import requests
+import shapely
 from playwright.sync_api import sync_playwright
+
+from rooftrace.annotations.editing.cells import Grid
 
 ROOFTRACE = [sys.executable, "-P", "-m", "rooftrace.app.cli"]
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
@@ -36,6 +41,8 @@ def free_port():
 
 
 class Server:
+    """`rooftrace serve` on a free port, for the length of a `with` block."""
+
     def __init__(self, workspace, *options, base="", program=ROOFTRACE, **environment):
         self.port = free_port()
         self.url, self.workspace = f"http://localhost:{self.port}{base}", workspace
@@ -85,6 +92,50 @@ class Server:
         self.kill()
 
 
+class Cable:
+    """A relay to a server on this machine, which a test can cut. Pages use it as their server."""
+
+    def __init__(self, server):
+        self._listener, self._port = socket.create_server(("127.0.0.1", 0)), server.port
+        self.url = f"http://localhost:{self._listener.getsockname()[1]}"
+        self._ends, self._is_cut = [], False
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def cut(self):
+        self._is_cut = True
+        while self._ends:
+            self._hang_up(self._ends.pop())
+
+    def mend(self):
+        self._is_cut = False
+
+    def close(self):
+        self.cut()
+        self._hang_up(self._listener)
+
+    def _accept(self):
+        with suppress(OSError):
+            while near := self._listener.accept()[0]:
+                if self._is_cut:
+                    near.close()
+                    continue
+                far = socket.create_connection(("127.0.0.1", self._port))
+                self._ends += [near, far]
+                for ends in ((near, far), (far, near)):
+                    threading.Thread(target=self._relay, args=ends, daemon=True).start()
+
+    def _relay(self, source, target):
+        with suppress(OSError):
+            while content := source.recv(65536):
+                target.sendall(content)
+        self._hang_up(target)
+
+    @staticmethod
+    def _hang_up(end):
+        with suppress(OSError), end:
+            end.shutdown(socket.SHUT_RDWR)
+
+
 @contextmanager
 def launch_browser():
     with sync_playwright() as playwright:
@@ -113,12 +164,58 @@ def open_page(browser, server, path="", **options):
     return page
 
 
+def settle(page):
+    page.wait_for_timeout(400)
+    page.locator("[data-testid=stApp][data-test-script-state=notRunning]").wait_for()
+
+
+class CanvasPage:
+    """Drives the sketch canvas with the real mouse, in scene pixels."""
+
+    def __init__(self, page, scene):
+        self.page, grid = page, Grid.over(scene)
+        page.get_by_role("spinbutton", name="Column").wait_for()
+        settle(page)
+        row, column = (
+            int(page.get_by_role("spinbutton", name=n).input_value()) - 1 for n in ("Row", "Column")
+        )
+        self.cell = grid.area(row * grid.columns + column)
+
+    def on_screen(self, points):
+        box = self.page.locator("canvas.upper-canvas").bounding_box()
+        left, top, right, bottom = self.cell.bounds
+        scale = box["width"] / (max(right - left, bottom - top) * 1.28)
+        middle = np.array([box["x"], box["y"]]) + box["width"] / 2
+        return (middle + (np.array(points) - self.cell.centroid.coords[0]) * scale).tolist()
+
+    def click(self, points):
+        for point in self.on_screen(points):
+            self.page.mouse.click(*point)
+
+    def use(self, tool):
+        settle(self.page)
+        self.page.get_by_role("radio", name=tool).click()
+        settle(self.page)
+
+    def stroke(self, tool, points):
+        self.use(tool)
+        first, *rest = self.on_screen(points)
+        self.page.mouse.move(*first)
+        self.page.mouse.down()
+        for point in rest:
+            self.page.mouse.move(*point, steps=3)
+        self.page.mouse.up()
+
+    def roofs(self, outlines):
+        return outlines[shapely.contains(self.cell.buffer(10), outlines)]
+
+
 class EditorPage:
     """Drives the editor with the real mouse and keys, in scene pixels."""
 
     def __init__(self, page):
         self.page = page
-        self.wait_for("e.cell !== undefined && e.store.revision >= 0")
+        self.wait_for("e.ready && e.store.revision >= 0")
 
     def run(self, script, argument=None):
         return self.page.locator(".rt-editor").evaluate(
@@ -143,6 +240,9 @@ class EditorPage:
         for point in points:
             self.page.mouse.click(*self.on_screen(point))
 
+    def double_click(self, point):
+        self.page.mouse.dblclick(*self.on_screen(point))
+
     def drag(self, start, end, steps=4):
         self.page.mouse.move(*self.on_screen(start))
         self.page.mouse.down()
@@ -155,3 +255,9 @@ class EditorPage:
 
     def saved(self):
         self.wait_for("!e.store.unsaved.length")
+
+    def go_to_cell(self, cell):
+        self.run("e.review.goTo(a)", cell)
+
+    def button(self, name):
+        return self.page.locator(".rt-editor").get_by_role("button", name=name, exact=True)

@@ -22,6 +22,7 @@ class Grid:
 
     @classmethod
     def over(cls, imagery: Imagery) -> "Grid":
+        """Cells as near to `CELL_METRES` wide as fill the imagery evenly."""
         xs, ys = (
             np.linspace(0, length, max(round(length * size / CELL_METRES), 1) + 1).round()
             for length, size in zip(
@@ -32,24 +33,30 @@ class Grid:
 
     @cached_property
     def columns(self) -> int:
+        """How many cells make a row."""
         return len(self.xs) - 1
 
     def __len__(self) -> int:
         return self.columns * (len(self.ys) - 1)
 
     def bounds(self, cell: int) -> Bounds:
+        """Left, top, right, bottom."""
         row, column = divmod(cell, self.columns)
         (left, right), (top, bottom) = self.xs[column : column + 2], self.ys[row : row + 2]
         return float(left), float(top), float(right), float(bottom)
 
     def area(self, cell: int) -> shapely.Polygon:
+        """The cell as a rectangle."""
         return shapely.box(*self.bounds(cell))
 
     def cells_at(self, points: np.ndarray) -> np.ndarray:
+        """(N,) cells of (N, 2) points. One outside the scene gets the nearest cell."""
         columns = np.searchsorted(self.xs[1:-1], points[:, 0], side="right")
-        return np.searchsorted(self.ys[1:-1], points[:, 1], side="right") * self.columns + columns
+        rows = np.searchsorted(self.ys[1:-1], points[:, 1], side="right")
+        return rows * self.columns + columns
 
     def cells_of(self, outlines: np.ndarray) -> np.ndarray:
+        """(N,) cells in which the outlines' centroids lie."""
         return self.cells_at(shapely.get_coordinates(shapely.centroid(outlines)))
 
     def done(self, labels: Labels) -> list[int]:

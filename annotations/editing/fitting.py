@@ -28,8 +28,6 @@ class Fitter:
 
         return fit_footprint(self.load_detector(), self.scene, hint, neighbours)
 
-    __call__ = footprint
-
     def wing(
         self, outline: shapely.Geometry, click: np.ndarray, neighbours: np.ndarray
     ) -> shapely.Polygon | None:

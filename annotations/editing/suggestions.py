@@ -7,36 +7,66 @@ import numpy as np
 import shapely
 
 from rooftrace.annotations.store.labels import BUILDING, Item, Labels, Status, outlines_of
+from rooftrace.engine.imagery.pixels import Bounds
 from rooftrace.engine.outlines.buildings import Buildings
+
+_SETTLING = (*BUILDING, Status.REJECTED, Status.DELETED, Status.DONE)
+#: A suggestion is closed when buildings together cover this share of it,
+_MAPPED_SHARE = 0.4
+#: or when this share lies in a done cell or a deleted shape,
+_CLEARED_SHARE = 0.6
+#: or when it is a rejected shape, found again. Another model's outline is judged on its own.
+_SAME_SHAPE_IOU = 0.98
+_BOUNDS_TOLERANCE = 0.11
 
 
 class Suggestions:
-    """`key` names the prediction; it makes the ids, which are the same for everybody."""
+    """The shapes of `candidates` that score `threshold` or more, in scene pixels.
 
-    def __init__(self, key: str, found: Buildings, threshold: float) -> None:
-        self.key, self.found = key, found.above(threshold)
+    `key` names the prediction; it makes the ids, which are the same for everybody.
+    """
+
+    def __init__(self, key: str, candidates: Buildings, threshold: float) -> None:
+        self.key, self.found = key, candidates.above(threshold)
+        self._unlikely = candidates[candidates.scores < threshold]
         self.ids = [f"{key}-{position}" for position in range(len(self.found))]
         self._position = {name: position for position, name in enumerate(self.ids)}
         self._index = shapely.STRtree(self.found.outlines)
-        self._settled_by: dict[tuple[str, int], list[int]] = {}
+        #: For each state of a stored item, how far it goes towards closing each suggestion.
+        self._weights: dict[tuple[str, int], dict[int, float]] = {}
         self._open: WeakKeyDictionary[Labels, np.ndarray] = WeakKeyDictionary()
 
     def item(self, position: int) -> Item:
-        outline, score = self.found.outlines[position], float(self.found.scores[position])
-        return Item(self.ids[position], Status.SUGGESTED, outline, score)
+        """The suggestion at a position of `found`."""
+        return _suggested(self.ids[position], self.found, position)
 
-    def position_of(self, name: str) -> int | None:
-        return self._position.get(name)
+    def named(self, name: str) -> Item | None:
+        """The model's shape of that id: open, closed or below the threshold."""
+        if name in self._position:
+            return self.item(self._position[name])
+        number = name.removeprefix(f"{self.key}-unlikely-")
+        if number != name and number.isdecimal() and int(number) < len(self._unlikely):
+            return _suggested(name, self._unlikely, int(number))
+        return None
+
+    def with_bounds(self, bounds: Bounds) -> Item | None:
+        """The model's shape that has these bounds, to the tenth of a pixel that browsers get."""
+        for prefix, shapes in ((self.key, self.found), (f"{self.key}-unlikely", self._unlikely)):
+            misfits = np.abs(shapely.bounds(shapes.outlines) - bounds).max(axis=1)
+            if len(misfits) and misfits.min() < _BOUNDS_TOLERANCE:
+                return self.named(f"{prefix}-{misfits.argmin()}")
+        return None
 
     def open_mask(self, labels: Labels) -> np.ndarray:
-        """True for each suggestion that still waits for a person."""
+        """(N,) bool over `found`: true for each suggestion that still waits for a person."""
         if labels not in self._open:
-            settled = self._settled_by
-            items = labels.having(*BUILDING, Status.REJECTED, Status.DELETED, Status.DONE)
-            self._learn([item for item in items if (item.id, item.revision) not in settled])
-            waiting = np.ones(len(self.ids), dtype=bool)
-            waiting[[at for item in items for at in settled[item.id, item.revision]]] = False
-            self._open[labels] = waiting
+            items = labels.having(*_SETTLING)
+            self._weigh([item for item in items if (item.id, item.revision) not in self._weights])
+            totals = [0.0] * len(self.ids)
+            for item in items:
+                for position, weight in self._weights[item.id, item.revision].items():
+                    totals[position] += weight
+            self._open[labels] = np.array(totals) < 1
         return self._open[labels]
 
     def open_at(self, labels: Labels, area: shapely.Geometry) -> np.ndarray:
@@ -45,26 +75,44 @@ class Suggestions:
         return touched[self.open_mask(labels)[touched]]
 
     def open_in(self, labels: Labels, area: shapely.Geometry) -> list[Item]:
+        """The open suggestions that touch `area`."""
         return [self.item(position) for position in self.open_at(labels, area)]
 
-    def settlers(self, labels: Labels, position: int) -> list[Item]:
-        """The stored items that close one suggestion."""
-        self.open_mask(labels)
-        items = labels.items.values()
-        return [i for i in items if position in self._settled_by.get((i.id, i.revision), ())]
+    def closed_by(self, labels: Labels, name: str) -> list[Item]:
+        """The stored items that close the suggestion of that id; none if it is open."""
+        position = self._position.get(name)
+        if position is None or self.open_mask(labels)[position]:
+            return []
+        items = labels.having(*_SETTLING)
+        return [item for item in items if position in self._weights[item.id, item.revision]]
 
-    def _learn(self, items: list[Item]) -> None:
+    def _weigh(self, items: list[Item]) -> None:
         outlines = outlines_of(items)
-        ours, theirs = self._index.query(outlines)
-        shared = shapely.area(outlines[ours] & self.found.outlines[theirs])
-        areas = shapely.area(outlines)[ours], shapely.area(self.found.outlines[theirs])
-        is_building = np.array([item.status in BUILDING for item in items], dtype=bool)[ours]
-        # A roof is mapped once, so a building closes whatever lies on it. A refusal or a done
-        # cell closes only what lies mostly within it.
-        settles = np.where(is_building, shared > 0.45 * np.minimum(*areas), shared > 0.6 * areas[1])
-        closed = defaultdict(list)
-        for item, position in zip(ours[settles].tolist(), theirs[settles].tolist(), strict=True):
-            closed[item].append(position)
-        for index, item in enumerate(items):
-            itself = [self._position[item.id]] if item.id in self._position else []
-            self._settled_by[item.id, item.revision] = closed[index] + itself
+        owners, positions = self._index.query(outlines)
+        stored, suggested = outlines[owners], self.found.outlines[positions]
+        shared = shapely.area(stored & suggested)
+        shares = shared / shapely.area(suggested)
+        ious = shared / (shapely.area(stored) + shapely.area(suggested) - shared)
+        statuses = np.array([item.status for item in items], dtype=str)[owners]
+        weights = np.select(
+            [np.isin(statuses, BUILDING), statuses == Status.REJECTED],
+            [shares / _MAPPED_SHARE, ious > _SAME_SHAPE_IOU],
+            shares > _CLEARED_SHARE,
+        )
+        by_owner: dict[int, dict[int, float]] = defaultdict(dict)
+        counted = (each[weights > 0].tolist() for each in (owners, positions, weights))
+        for owner, position, weight in zip(*counted, strict=True):
+            by_owner[owner][position] = weight
+        for owner, item in enumerate(items):
+            if item.id in self._position:
+                by_owner[owner][self._position[item.id]] = 1
+            self._weights[item.id, item.revision] = by_owner[owner]
+
+
+def settled(outlines: np.ndarray, labels: Labels) -> np.ndarray:
+    """(N,) bool: which of a model's outlines people have mapped, rejected or marked done."""
+    return ~Suggestions("settled", Buildings.of(outlines), 0).open_mask(labels)
+
+
+def _suggested(name: str, shapes: Buildings, position: int) -> Item:
+    return Item(name, Status.SUGGESTED, shapes.outlines[position], float(shapes.scores[position]))

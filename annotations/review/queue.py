@@ -17,6 +17,7 @@ def disagreement(grid: Grid, first: np.ndarray, second: np.ndarray) -> np.ndarra
 
 
 def rank_cells(doubts: np.ndarray) -> list[int]:
+    """All cells, the most doubtful first."""
     return np.argsort(-doubts, kind="stable").tolist()
 
 

@@ -1,8 +1,9 @@
 // Two panes that move together. The server sends a letter for each shape; see overlay.py.
 
 import { element } from "./dom.js";
-import { createMap, ShapeLayer, toPoint } from "./scene_map.js";
-import { contains, fetchShapes, shapeOf } from "./shapes.js";
+import { contains, shapeOf, sizeOf } from "./geometry/shapes.js";
+import { fetchShapes } from "./published.js";
+import { createMap, panSilently, ShapeLayer, toPoint } from "./scene_map.js";
 
 const [HIDDEN, TP, FP, FN, PLAIN, DISPUTED] = "-tfnod";
 const lastViews = new Map();
@@ -16,10 +17,11 @@ export class Compare {
       pane.layer = new ShapeLayer(pane.map, (painter) => pane.groups && this.paint(painter, pane));
       pane.map.on("click", ({ latlng }) => {
         const point = toPoint(latlng);
-        if (this.isError(pane, point)) this.setStateValue("clicked", { pane: index, point, time: Date.now() });
+        const error = this.errorAt(pane, point);
+        if (error) this.setStateValue("clicked", { pane: index, point, ...error, time: Date.now() });
       });
       pane.map.on("mousemove", ({ latlng }) => {
-        if (!this.moving) container.style.cursor = this.isError(pane, toPoint(latlng)) ? "pointer" : "";
+        if (!this.moving) container.style.cursor = this.errorAt(pane, toPoint(latlng)) ? "pointer" : "";
       });
       return pane;
     });
@@ -41,8 +43,7 @@ export class Compare {
       this.following = true;
       const [centre, zoom] = [leader.getCenter(), leader.getZoom()];
       if (zoom !== follower.getZoom()) follower.setView(centre, zoom, { animate: false });
-      // Sliding without events spares the follower a repaint at every step of a drag.
-      else follower._rawPanBy(follower.project(centre).subtract(follower.project(follower.getCenter())).round());
+      else panSilently(follower, follower.project(centre).subtract(follower.project(follower.getCenter())).round());
       if (type === "moveend") {
         follower.fire("moveend");
         this.moving = false;
@@ -60,9 +61,9 @@ export class Compare {
     this.data = data;
     this.panes.forEach((pane, index) => {
       const letters = data.panes[index];
-      const look = JSON.stringify({ ...data, panes: letters.shapes });
-      if (look !== pane.look) pane.layer.redraw();
-      pane.look = look;
+      const style = JSON.stringify({ ...data, panes: letters.shapes });
+      if (style !== pane.style) pane.layer.redraw();
+      pane.style = style;
       const same = Object.keys(letters).every((key) => letters[key] === pane.letters?.[key]);
       if (same && truth === pane.truth) return;
       Object.assign(pane, { letters, truth });
@@ -73,8 +74,14 @@ export class Compare {
     });
   }
 
-  isError({ groups }, point) {
-    return groups && [FP, FN, DISPUTED].some((letter) => groups[letter].some((shape) => contains(shape, point)));
+  /** The box of the error that is painted topmost at a point, and whether it is a missed label. */
+  errorAt({ groups }, point) {
+    for (const letter of groups ? [FP, DISPUTED, FN] : []) {
+      const under = groups[letter].filter((shape) => contains(shape, point));
+      const [smallest] = under.sort((a, b) => sizeOf(a.box) - sizeOf(b.box));
+      if (smallest) return { box: smallest.box, isLabel: letter === FN };
+    }
+    return null;
   }
 
   paint(painter, pane) {

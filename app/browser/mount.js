@@ -1,14 +1,15 @@
 // Streamlit calls `mount` again with every new `data`; a view lives as long as its element.
 
 import { Compare } from "./compare.js";
-import { Editor } from "./editor.js";
+import { ConnectionNotice } from "./connection.js";
+import { Editor } from "./editor/editor.js";
 
-const VIEWS = { compare: Compare, editor: Editor };
+const VIEWS = { compare: Compare, connection: ConnectionNotice, editor: Editor };
 const views = new WeakMap();
 
 // Leaflet measures its container, so no view starts before the styles are in.
 await Promise.all(
-  ["../leaflet/leaflet.css", "viewer.css"].map(
+  ["../leaflet/leaflet.css", "viewer.css", "editor/editor.css"].map(
     (path) =>
       new Promise((onload) => {
         const href = new URL(path, import.meta.url);

@@ -2,16 +2,27 @@
 
 import * as L from "../leaflet/leaflet-src.esm.js";
 import { address, element, post } from "./dom.js";
-import { ground, meets } from "./shapes.js";
+import { ground, meets } from "./geometry/shapes.js";
 
+/** In screen pixels. */
+export const CLICK_SLIP = 6;
 const SHAPES_PER_PATH = 64;
 // Kept between paints, since fresh memory of a canvas's size costs more than painting on it.
 const spare = { canvases: {}, image: new ImageData(1, 1) };
+
+// A click with a slip of the hand is still a click, and no pan.
+L.Draggable.mergeOptions({ clickTolerance: CLICK_SLIP });
 
 export const toLatLng = ([x, y]) => L.latLng(y, x);
 export const toPoint = ({ lat, lng }) => [lng, lat];
 export const toBounds = (box) => L.latLngBounds(toLatLng(box), toLatLng(box.slice(2)));
 
+/** Slide a map without events, which spares it a repaint. Leaflet has no public way. */
+export function panSilently(map, offset) {
+  map._rawPanBy(offset);
+}
+
+/** A map of the scene's imagery. It gains `whole`, the scene's bounds, and `visibleBox()`. */
 export function createMap(container, scene) {
   const aspect = (ground.aspect = scene.aspect);
   const minZoom = Math.min(-Math.ceil(Math.log2(Math.max(scene.width, scene.height) / 256)), 0);
@@ -43,7 +54,7 @@ export function createMap(container, scene) {
   map.on("moveend", () => {
     const box = map.visibleBox();
     clearTimeout(reporting);
-    reporting = setTimeout(() => post(`api/scenes/${scene.id}/look`, box).catch(() => {}), 200);
+    reporting = setTimeout(() => post(`api/scenes/${scene.id}/view`, box).catch(() => {}), 200);
   });
   const resizing = new ResizeObserver(() => map.invalidateSize());
   resizing.observe(container);
@@ -158,6 +169,16 @@ class Painter {
       for (let i = 2; i < ring.length; i += 2) this.context.lineTo(ring[i], ring[i + 1]);
       this.context.closePath();
     }
+  }
+
+  /** An open line through points. */
+  line(points, colour = "#fff") {
+    const { context, scale } = this;
+    Object.assign(context, { strokeStyle: colour, lineWidth: 2 / scale });
+    context.setLineDash([]);
+    context.beginPath();
+    for (const [x, y] of points) context.lineTo(x, y);
+    context.stroke();
   }
 
   dot([x, y], radius, colour = "#fff") {

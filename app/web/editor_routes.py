@@ -1,17 +1,23 @@
 """The editor's own line to the store. It bypasses Streamlit, so that no edit waits for a rerun."""
 
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
+import shapely
 from shapely.errors import ShapelyError
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from rooftrace.annotations.editing.edits import Edit, EditContext
+from rooftrace.annotations.editing.edits import EditContext
+from rooftrace.annotations.editing.history import steps_of
+from rooftrace.annotations.editing.request import Edit
 from rooftrace.annotations.store.database import StoreUnavailable
 from rooftrace.annotations.store.edit_log import Clash, Stamp
-from rooftrace.annotations.store.labels import BUILDING, Status, outlines_of
-from rooftrace.annotations.workspace import Workspace
+from rooftrace.annotations.store.labels import BUILDING, outlines_of
 from rooftrace.app.web.login import logged_in_name
 from rooftrace.app.web.served import workspace_of
 from rooftrace.engine.models.specs import DEFAULT_MODEL
@@ -20,78 +26,96 @@ from rooftrace.engine.runtime.errors import RooftraceError
 from rooftrace.engine.runtime.web import is_shared
 
 
-def _edit_context(
-    workspace: Workspace, scene: str, model: str, device: str = "auto"
-) -> EditContext:
-    # An edit that waited in the browser still counts when its model has been deleted meanwhile.
-    version = next(
-        (v for v in workspace.versions.all() if v.id == model),
-        workspace.versions.get(DEFAULT_MODEL),
-    )
-    return workspace.predictions.edit_context(workspace.scenes.get(scene), version, device)
-
-
 def state(request: Request) -> Response:
     """What has changed after revision `since`; -1 asks for everything."""
-    editing = _edit_context(
-        workspace_of(request), request.path_params["scene"], request.query_params.get("model", "")
+    return JSONResponse(_changes(request, request.query_params))
+
+
+def shape_facts(request: Request) -> Response:
+    """What the inspector shows of one shape."""
+    editing = _edit_context(request, request.query_params)
+    name = request.query_params.get("id", "")
+    stored = editing.log.labels().items.get(name)
+    is_mapped = stored is not None and stored.status in BUILDING
+    item = stored if is_mapped else editing.suggestions.named(name)
+    if item is None:
+        return Response(status_code=404)
+    area = item.outline.area * editing.scene.pixel_areas_at(outlines_of([item]))[0]
+    parts = shapely.get_parts(item.outline)
+    return JSONResponse(
+        {
+            "squareMetres": None if math.isnan(area) else area,
+            "courtyards": int(shapely.get_num_interior_rings(parts).sum()),
+            "score": item.score,
+            "author": editing.log.last_changed_by(item) if is_mapped else None,
+            "tags": json.loads(item.tags or "{}", parse_constant=str),
+        }
     )
-    return JSONResponse(_changes(editing, int(request.query_params.get("since", -1))))
 
 
-def _changes(editing: EditContext, since: int) -> dict[str, Any]:
+async def edits(request: Request) -> Response:
+    """Apply edits in order. One that cannot be stored fails the request, which is then resent."""
+    body = await request.json()
+
+    def apply_all() -> dict[str, Any]:
+        results = [_apply(request, sent) for sent in body["edits"]]
+        return {"results": results, "state": body.get("view") and _changes(request, body["view"])}
+
+    return JSONResponse(await run_in_threadpool(apply_all))
+
+
+def _apply(request: Request, sent: dict[str, Any]) -> dict[str, Any]:
+    editing = _edit_context(request, sent)
+    author = _author(request, sent)
+    try:
+        stamp = Stamp(author, "editor", str(sent["client"]), sent["seen"], str(sent["key"]))
+        edit = Edit(**sent["edit"])
+        changed = editing.apply(edit, stamp)
+    except StoreUnavailable:
+        raise
+    except RooftraceError as error:
+        return {"error": str(error), "clash": isinstance(error, Clash)}
+    except (ValueError, TypeError, IndexError, ShapelyError):
+        return {"error": "That edit makes no shape, so it was not applied.", "clash": False}
+    return {
+        "changed": [item.id for item in changed],
+        "cell": editing.cell_of(changed, edit.cell),
+        # A point of what changed, so that an undo out of sight can be shown.
+        "at": changed[-1].outline.point_on_surface().coords[0] if changed else None,
+    }
+
+
+def _changes(request: Request, view: Mapping[str, Any]) -> dict[str, Any]:
+    editing, since = _edit_context(request, view), int(view.get("since", -1))
     labels = editing.log.labels()
     if labels.revision == since:
         return {"revision": since}
-    changed = (
-        editing.log.changes_between(since, labels.revision) if since > 0 else labels.items.values()
-    )
-    items = [item for item in changed if since > 0 or item.status in (*BUILDING, Status.REJECTED)]
+    items = editing.log.changes_between(since, labels.revision) if since > 0 else labels.buildings
+    is_open = editing.suggestions.open_mask(labels)
+    history = steps_of(editing.log, _author(request, view))
     return {
         "revision": labels.revision,
         "items": [
             {"id": item.id, "status": item.status, "rings": rings}
             for item, rings in zip(items, rings_of(outlines_of(items), 3), strict=True)
         ],
-        "open": (editing.suggestions.open_mask(labels).view("u1") + ord("0")).tobytes().decode(),
+        # A "1" or a "0" for each suggestion.
+        "open": (is_open.view("u1") + ord("0")).tobytes().decode(),
         "done": editing.grid.done(labels),
+        "history": {kind: [asdict(step) for step in steps] for kind, steps in history.items()},
     }
 
 
-async def edits(request: Request) -> Response:
-    body = await request.json()
+def _author(request: Request, sent: Mapping[str, Any]) -> str:
     if is_shared():
-        for sent in body["edits"]:
-            sent["author"] = logged_in_name(workspace_of(request), request.cookies)
-    return JSONResponse(
-        await run_in_threadpool(
-            _apply_all, workspace_of(request), request.path_params["scene"], body
-        )
-    )
+        return str(logged_in_name(workspace_of(request), request.cookies))
+    return str(sent.get("author", ""))
 
 
-def _apply_all(workspace: Workspace, scene: str, body: dict[str, Any]) -> dict[str, Any]:
-    """Apply edits in order. One that cannot be stored fails the request, which is then resent."""
-    results = []
-    for sent in body["edits"]:
-        editing = _edit_context(workspace, scene, sent["model"], sent["device"])
-        try:
-            stamp = Stamp(
-                str(sent["author"]), "editor", str(sent["client"]), sent["seen"], str(sent["key"])
-            )
-            changed = editing.apply(Edit(**sent["edit"]), stamp)
-            result: dict[str, Any] = {
-                "changed": [item.id for item in changed if item.status in BUILDING]
-            }
-        except StoreUnavailable:
-            raise
-        except RooftraceError as error:
-            result = {"error": str(error), "clash": isinstance(error, Clash)}
-        except (ValueError, TypeError, ShapelyError):
-            result = {"error": "That edit makes no shape, so it was not applied.", "clash": False}
-        results.append(result)
-    view = body.get("view")
-    return {
-        "results": results,
-        "state": view and _changes(_edit_context(workspace, scene, view["model"]), view["since"]),
-    }
+def _edit_context(request: Request, sent: Mapping[str, Any]) -> EditContext:
+    workspace = workspace_of(request)
+    record = workspace.scenes.get(request.path_params["scene"])
+    versions = {version.id: version for version in workspace.versions.all()}
+    # An edit that waited in the browser still counts when its model has been deleted meanwhile.
+    version = versions.get(sent.get("model", "")) or workspace.versions.get(DEFAULT_MODEL)
+    return workspace.predictions.edit_context(record, version, sent.get("device", "auto"))

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
@@ -25,6 +26,7 @@ _MOST_OUTLINES_ON_A_TILE = 2500
 
 
 def explain(request: Request, error: Exception) -> Response:
+    """A `RooftraceError` as JSON. 503 tells the editor that sending again may work."""
     return JSONResponse({"error": str(error)}, 503 if isinstance(error, StoreUnavailable) else 422)
 
 
@@ -41,6 +43,7 @@ def _tile_position(request: Request) -> tuple[int, int, int]:
 
 
 def pixel_tile(request: Request) -> Response:
+    """Imagery in the scene's own pixel grid; zoom 0 is full size."""
     scene_store = workspace_of(request).scenes
     display = scene_store.display(scene_store.get(request.path_params["scene"]))
     return _tile_response(display.pixel_tile(*_tile_position(request)))
@@ -48,12 +51,12 @@ def pixel_tile(request: Request) -> Response:
 
 def web_tile(request: Request) -> Response:
     """Imagery for the world map, with the buildings drawn in: any number pans as fast as none."""
-    opened = workspace_of(request)
-    record = opened.scenes.get(request.path_params["scene"])
-    tile = opened.scenes.display(record).web_tile(*_tile_position(request))
+    workspace = workspace_of(request)
+    record = workspace.scenes.get(request.path_params["scene"])
+    tile = workspace.scenes.display(record).web_tile(*_tile_position(request))
     if tile is None:
         return _tile_response(np.zeros((4, 4, 3), np.uint8))
-    editing = opened.predictions.edit_context(record, opened.versions.default(record))
+    editing = workspace.predictions.edit_context(record, workspace.versions.default(record))
     labels, area = editing.log.labels(), shapely.box(*tile.bounds) & editing.scene.frame
     _draw(
         tile,
@@ -74,13 +77,14 @@ def _draw(tile: WebTile, outlines: np.ndarray, colour: tuple[int, int, int]) -> 
 
 
 def shapes(request: Request) -> Response:
+    """Outlines that a page has published, as lists of flat rings in scene pixels."""
     content = published_shapes(request.path_params["key"])
     if content is None:
         return Response(status_code=404)
     return Response(content, media_type="application/json", headers=_KEEP)
 
 
-async def look(request: Request) -> Response:
+async def report_view(request: Request) -> Response:
     """Where the user is looking, so that a running detection does that part next."""
     left, top, right, bottom = map(float, await request.json())
     workspace_of(request).predictions.scheduler.prioritise(
@@ -89,16 +93,26 @@ async def look(request: Request) -> Response:
     return Response(status_code=204)
 
 
+class _RevalidatedFiles(StaticFiles):
+    """Or a browser would run an earlier release's scripts from its cache."""
+
+    def file_response(self, *arguments: Any, **options: Any) -> Response:
+        response = super().file_response(*arguments, **options)
+        response.headers["Cache-Control"] = "no-cache"
+        return response
+
+
 #: Under /api.
 ROUTES = [
     Route("/scenes/{scene}/tiles/{z}/{x:int}/{y:int}", pixel_tile),
     Route("/scenes/{scene}/map/{z}/{x:int}/{y:int}", web_tile),
-    Route("/scenes/{scene}/look", look, methods=["POST"]),
+    Route("/scenes/{scene}/view", report_view, methods=["POST"]),
     Route("/scenes/{scene}/state", editor_routes.state),
     Route("/scenes/{scene}/edits", editor_routes.edits, methods=["POST"]),
+    Route("/scenes/{scene}/shape", editor_routes.shape_facts),
     Route("/shapes/{key}", shapes),
     Route("/logout", login.log_out),
     Mount("/leaflet", StaticFiles(directory=leaflet.BASE_DIR)),
     Mount("/jquery", StaticFiles(directory=jquery.BASE_DIR)),
-    Mount("/browser", StaticFiles(directory=Path(__file__).parents[1] / "browser")),
+    Mount("/browser", _RevalidatedFiles(directory=Path(__file__).parents[1] / "browser")),
 ]

@@ -16,7 +16,8 @@ from rasterio.windows import Window
 
 from rooftrace.engine.imagery.geotiff import blocks, create_geotiff
 from rooftrace.engine.imagery.pixels import read_padded
-from rooftrace.engine.imagery.raster import Raster, check_dataset, georeference_of, stretch_together
+from rooftrace.engine.imagery.placement import georeference_of
+from rooftrace.engine.imagery.raster import Raster, check_dataset, stretch_together
 from rooftrace.engine.imagery.remote import RemoteFile
 from rooftrace.engine.imagery.sources import Area, Source
 from rooftrace.engine.imagery.tiles import BadRequest, Tile, TileService

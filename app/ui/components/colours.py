@@ -1,4 +1,4 @@
-"""How shapes of each status look, and legends."""
+"""The colour of each status, and legends."""
 
 import html
 

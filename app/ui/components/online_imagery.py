@@ -7,6 +7,7 @@ from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components.add_imagery import open_new_scene
 from rooftrace.app.ui.components.waiting import cancellable_progress
+from rooftrace.app.ui.messages import plain
 from rooftrace.engine.imagery.download import Plan
 from rooftrace.engine.imagery.sources import (
     Area,
@@ -49,7 +50,7 @@ def show_download(workspace: Workspace, area: Area | None) -> None:
     with session.showing_errors():
         if (source := _pick_source(area)) is None:
             return
-        st.caption(session.plain(f"{Plan.of(source, area).summary} {source.attribution}"))
+        st.caption(plain(f"{Plan.of(source, area).summary} {source.attribution}"))
         if st.button("Download and compare", type="primary", width="stretch"):
             with cancellable_progress("Downloading…") as show:
                 record, notes = add_download(workspace, source, area, show)

@@ -1,7 +1,7 @@
 """The sketch canvas: one magnified cell. It only takes gestures; the shapes are its background."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+import json
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import cv2
@@ -10,162 +10,152 @@ import shapely
 import streamlit as st
 from streamlit_drawable_canvas import st_canvas
 
-from rooftrace.annotations.editing.edits import Edit, EditContext
+from rooftrace.annotations.editing.edits import EditContext
+from rooftrace.annotations.editing.request import Edit
 from rooftrace.annotations.store.edit_log import new_id
-from rooftrace.annotations.store.labels import BUILDING, Status, outlines_of
+from rooftrace.annotations.store.labels import outlines_of
+from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components.colours import STATUS_COLOURS
+from rooftrace.app.ui.components.sketch_gestures import TOOLS, gestures_of
 from rooftrace.engine.imagery.display import encode_jpeg
 from rooftrace.engine.imagery.pixels import read_padded
 from rooftrace.engine.outlines.rasterise import rgb, stroke
 from rooftrace.engine.runtime.errors import RooftraceError
 
 SIDE = 590
-#: Each tool's drawing mode and instruction.
-TOOLS = {
-    "Corners": ("point", "Click a roof's four corners to add a quad, or to replace the one there."),
-    "Strike": ("freedraw", "Draw a line through a shape to delete it."),
-    "Loop": ("freedraw", "Tap a roof, or draw a rough loop around it, and the model fits a quad."),
-    "Box": ("rect", "Drag a rough box around a roof, and the model fits a quad."),
-}
 _MARGIN = 0.14
-_TAP_PIXELS = 8
 _SHARPNESS = 2
+_WHITE = (255, 255, 255)
 # The canvas's toolbar sits above it, and would undo strokes and not edits: crop it away. In a
 # narrow frame the canvas shrinks; tan(atan2(a, b)) is how CSS divides two lengths.
 _STYLE = f"""<style>
 .st-key-sketch-frame {{ overflow: hidden; gap: 0; container-type: inline-size; }}
-.st-key-sketch-frame .stBidiComponentIsolated {{ zoom: min(1, tan(atan2(100cqw, {SIDE + 4}px))); }}
+.st-key-sketch-frame > * > * {{ zoom: min(1, tan(atan2(100cqw, {SIDE + 4}px))); }}
 </style>"""
 
 
 @dataclass(frozen=True)
-class _View:
-    """What was on screen. A canvas point lies at `origin + point * step` in the scene."""
+class _Sheet:
+    """What the strokes since the last wipe were drawn on.
+
+    It lies hidden in the drawing, so strokes that arrive late, even at a restarted server, are
+    applied where they were meant, and once.
+    """
 
     cell: int
     tool: str
-    origin: np.ndarray
-    step: np.ndarray
-    revision: int
+    key: str = field(default_factory=new_id)
 
 
 @dataclass
-class _Canvas:
+class Sketch:
+    """One tab's canvas for one scene."""
+
     key: str
-    view: _View | None = None
-    #: The drawing's objects that have been turned into gestures.
-    taken: list[Any] = field(default_factory=list)
+    #: The revision of the shapes on screen.
+    revision: int = 0
+    #: Canvas points of the shape that is being clicked out.
     corners: list[np.ndarray] = field(default_factory=list)
-    wipes: int = 0
+    #: Why the last gestures or buttons did nothing. They stay until the next.
+    problems: list[str] = field(default_factory=list)
+    _sheet: _Sheet | None = None
+    _taken: set[str] = field(default_factory=set)
 
+    @classmethod
+    def of(cls, record: SceneRecord) -> "Sketch":
+        """This tab's."""
+        return st.session_state.setdefault(f"sketch-of-{record.id}", cls(f"sketch-{record.id}"))
 
-def wipe_canvas() -> None:
-    if canvas := st.session_state.get("sketch"):
-        canvas.corners, canvas.wipes = [], canvas.wipes + 1
+    def wipe(self) -> None:
+        """Clear the strokes, any unfinished shape, and the messages."""
+        self._sheet, self.corners, self.problems = None, [], []
 
-
-def shown_revision() -> int:
-    return st.session_state["sketch"].view.revision
-
-
-def has_unfinished_quad() -> bool:
-    return bool(st.session_state["sketch"].corners)
-
-
-def take_gestures(editing: EditContext, scene_id: str) -> None:
-    """Store what has been drawn since the last run, as meant in the view that it was drawn on."""
-    canvas: _Canvas | None = st.session_state.get("sketch")
-    if canvas is None or canvas.key != f"sketch-{scene_id}":
-        st.session_state["sketch"] = _Canvas(f"sketch-{scene_id}")
-    elif view := canvas.view:
-        drawing = (st.session_state.get(canvas.key) or {}).get("drawing") or {}
-        # Streamlit may end this run at any `st` call, so all is stored before anything is shown.
-        stamp, errors = session.stamp("canvas", view.revision), []
-        for kind, points in _gestures(canvas, drawing.get("raw", {}).get("objects", []), view.tool):
+    def take_gestures(self, editing: EditContext) -> bool:
+        """Store what has been drawn since the last call. Returns whether there was anything."""
+        drawing = (st.session_state.get(self.key) or {}).get("drawing") or {}
+        objects = drawing.get("raw", {}).get("objects")
+        if not objects:
+            return False
+        sheet = _Sheet(**json.loads(objects[0]["text"]))
+        gestures, corners = gestures_of(objects[1:], sheet.tool)
+        if sheet == self._sheet:
+            self.corners = corners
+        keyed = {f"{sheet.key}-{number}": gesture for number, gesture in enumerate(gestures)}
+        new = {key: gesture for key, gesture in keyed.items() if key not in self._taken}
+        if not new:
+            return False
+        origin, step = _placement(editing, sheet.cell)
+        # Streamlit may end this run at any `st` call, so none stands between the edits.
+        stamp, problems = session.stamp("canvas", self.revision), []
+        for key, (kind, points) in new.items():
             try:
-                editing.apply(
-                    Edit(kind, points=view.origin + points * view.step),
-                    replace(stamp, key=new_id()),
-                )
+                editing.apply(Edit(kind, points=origin + points * step), replace(stamp, key=key))
             except RooftraceError as error:
-                errors.append(error)
-        for problem in errors:
-            st.toast(session.plain(problem), icon=":material/error:")
+                problems.append(str(error))
+            self._taken.add(key)
+        # Dots stay: wiping them could take the next roof's first clicks with it.
+        if TOOLS[sheet.tool].mode != "point":
+            self.wipe()
+        self.problems = problems
+        return True
+
+    def show(self, editing: EditContext, cell: int, tool: str) -> None:
+        """The canvas, over the cell's imagery and shapes."""
+        if self._sheet and (self._sheet.cell, self._sheet.tool) != (cell, tool):
+            self.wipe()
+        self._sheet = self._sheet or _Sheet(cell, tool)
+        self.revision = editing.log.labels().revision
+        hidden: dict[str, Any] = {"type": "Text", "visible": False}
+        makes_dots = TOOLS[tool].mode == "point"
+        st.html(_STYLE)
+        st_canvas(
+            fill_color="#ffffff" if makes_dots else "#ffffff22",
+            stroke_color="#ef4444" if tool == "Strike" else "#ffffff",
+            stroke_width=1 if makes_dots else 3,
+            point_display_radius=2,
+            background_image=_background(editing, cell, self.corners),
+            drawing_mode=TOOLS[tool].mode,
+            # A new initial drawing is the only way to clear the canvas.
+            initial_drawing={"objects": [hidden | {"text": json.dumps(asdict(self._sheet))}]},
+            width=SIDE,
+            height=SIDE,
+            key=self.key,
+        )
+        # A session that replaces a lost one can read the drawing only now.
+        if self.take_gestures(editing):
+            st.rerun()
 
 
-def show_sketch(editing: EditContext, cell: int, tool: str) -> None:
-    left, top, right, bottom = editing.grid.bounds(cell)
+def _placement(editing: EditContext, cell: int) -> tuple[np.ndarray, np.ndarray]:
+    """A canvas point lies at `origin + point * step` in scene pixels. Both are (2,)."""
+    start, end = np.reshape(editing.grid.bounds(cell), (2, 2))
     pixel_size = np.array(editing.scene.pixel_size)
-    metres = (np.array([right - left, bottom - top]) * pixel_size).max()
+    metres = ((end - start) * pixel_size).max()
     step = metres * (1 + 2 * _MARGIN) / SIDE / pixel_size
-    origin = np.array([left + right, top + bottom]) / 2 - step * SIDE / 2
-    canvas: _Canvas = st.session_state["sketch"]
-    if canvas.view and (canvas.view.cell, canvas.view.tool) != (cell, tool):
-        wipe_canvas()
-    canvas.view = _View(cell, tool, origin, step, editing.log.labels().revision)
-    st.html(_STYLE)
-    st_canvas(
-        fill_color="#ffffff" if tool == "Corners" else "#ffffff22",
-        stroke_color="#ef4444" if tool == "Strike" else "#ffffff",
-        stroke_width=1 if tool == "Corners" else 3,
-        point_display_radius=2,
-        background_image=_background(editing, cell, origin, step),
-        drawing_mode=TOOLS[tool][0],
-        # A new initial drawing is the only way to clear the canvas.
-        initial_drawing={"objects": [], "wipes": canvas.wipes},
-        width=SIDE,
-        height=SIDE,
-        key=canvas.key,
-    )
+    return (start + end) / 2 - step * SIDE / 2, step
 
 
-def _gestures(canvas: _Canvas, objects: list[Any], tool: str) -> Iterator[tuple[str, np.ndarray]]:
-    """The kind of edit and the canvas points of each gesture not yet taken."""
-    drawn = [points.tolist() for points in map(_points, objects)]
-    known = len(canvas.taken) if drawn[: len(canvas.taken)] == canvas.taken else 0
-    canvas.taken = drawn
-    for points in map(np.array, drawn[known:]):
-        if tool == "Corners":
-            # The dots stay: wiping them could take the next roof's first clicks with it.
-            canvas.corners.append(points[0])
-            if len(canvas.corners) == 4:
-                corners, canvas.corners = canvas.corners, []
-                yield "draw", np.array(corners)
-        else:
-            canvas.wipes += 1
-            is_tap = np.ptp(points, axis=0).max() < _TAP_PIXELS
-            yield "strike" if tool == "Strike" else "fit", points[:1] if is_tap else points
+def _background(editing: EditContext, cell: int, corners: list[np.ndarray]) -> bytes:
+    origin, step = _placement(editing, cell)
+    end, side = origin + step * SIDE, SIDE * _SHARPNESS
 
+    def on_picture(points: np.ndarray) -> np.ndarray:
+        return (points - origin) / step * _SHARPNESS
 
-def _points(drawn: dict[str, Any]) -> np.ndarray:
-    """A Fabric.js object's points: a path's nodes, a rectangle's corners, a dot's centre."""
-    if "path" in drawn:
-        return np.array([command[-2:] for command in drawn["path"]], dtype=float)
-    size = np.array([drawn["width"], drawn["height"]]) + drawn["strokeWidth"]
-    anchors = {"left": 0, "top": 0, "center": 0.5}
-    start = (drawn["left"], drawn["top"]) - size * (
-        anchors[drawn["originX"]],
-        anchors[drawn["originY"]],
-    )
-    shares = [(0.5, 0.5)] if "radius" in drawn else [(0, 0), (1, 0), (1, 1), (0, 1)]
-    return start + size * np.array(shares)
-
-
-def _background(editing: EditContext, cell: int, origin: np.ndarray, step: np.ndarray) -> bytes:
-    end, side, step = origin + step * SIDE, SIDE * _SHARPNESS, step / _SHARPNESS
     pixels = read_padded(editing.scene, (origin[0], origin[1], end[0], end[1]), side, side)
-    (left, top), (right, bottom) = (
-        (np.reshape(editing.grid.bounds(cell), (2, 2)) - origin) / step
-    ).astype(int)
+    cell_corners = np.reshape(editing.grid.bounds(cell), (2, 2))
+    (left, top), (right, bottom) = on_picture(cell_corners).astype(int)
     shown = cv2.convertScaleAbs(pixels, alpha=0.6)
     shown[top:bottom, left:right] = pixels[top:bottom, left:right]
     labels, view = editing.log.labels(), shapely.box(*origin, *end)
-    items = [labels.buildings[i] for i in labels.index.query(view)] + editing.suggestions.open_in(
-        labels, view
-    )
-    for status in (Status.SUGGESTED, *BUILDING):
+    items = [labels.buildings[i] for i in labels.index.query(view)]
+    items += editing.suggestions.open_in(labels, view)
+    for status, colour in STATUS_COLOURS.items():
         outlines = outlines_of([item for item in items if item.status == status])
-        outlines = shapely.transform(outlines, lambda points: (points - origin) / step)
-        stroke(shown, outlines, rgb(STATUS_COLOURS[status]), thickness=2, smooth=True)
+        stroke(shown, shapely.transform(outlines, on_picture), rgb(colour), 2, smooth=True)
+    if corners:
+        walls = (np.array(corners) * _SHARPNESS).astype(np.int32)
+        cv2.polylines(shown, [walls], False, _WHITE, 2, cv2.LINE_AA)
+        cv2.circle(shown, walls[0].tolist(), 8 * _SHARPNESS, _WHITE, 2, cv2.LINE_AA)
     return encode_jpeg(shown)

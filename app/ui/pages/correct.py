@@ -1,37 +1,36 @@
-"""Correct: go through a scene cell by cell, on the sketch canvas or in the editor."""
+"""Correct: go through a scene cell by cell, in the editor or on the sketch canvas."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import numpy as np
 import streamlit as st
 
-from rooftrace.annotations.editing.edits import Edit, EditContext
+from rooftrace.annotations.editing.edits import EditContext
+from rooftrace.annotations.editing.operations import JUDGEMENTS, OPERATIONS
 from rooftrace.annotations.models.versions import Version
-from rooftrace.annotations.review.queue import next_cell, rank_cells
+from rooftrace.annotations.review.queue import rank_cells
 from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
-from rooftrace.app.ui.components import sketch
-from rooftrace.app.ui.components.colours import STATUS_COLOURS, show_legend
+from rooftrace.app.ui.components.canvas_panel import show_canvas
+from rooftrace.app.ui.components.colours import STATUS_COLOURS
+from rooftrace.app.ui.components.current_cell import current_cell, set_cell
 from rooftrace.app.ui.components.detection import ensure_predictions
 from rooftrace.app.ui.components.viewer import show_viewer
 from rooftrace.app.web.served import publish_shapes
 from rooftrace.engine.models.specs import DEFAULT_MODEL, MASK_MODEL, OUTLINE_MODEL
-from rooftrace.engine.runtime.errors import RooftraceError
-
-_HINTS = {
-    "Canvas": "One cell at a time. The editor has zoom, dragging and keys.",
-    "Editor": "Click a shape to select it, or drag a corner. Press **?** for the keys.",
-}
+from rooftrace.engine.outlines.geometry import rings_of
 
 
 def show(workspace: Workspace) -> None:
+    """The page."""
     record = session.required_scene(workspace)
     with st.container(horizontal=True, vertical_alignment="center"):
         way = st.segmented_control(
             "Way",
-            _HINTS,
-            default="Canvas",
+            ["Editor", "Canvas"],
+            default="Editor",
             required=True,
             label_visibility="collapsed",
             key="way",
@@ -44,26 +43,24 @@ def show(workspace: Workspace) -> None:
             DEFAULT_MODEL,
             record,
             label_visibility="collapsed",
-            width=210,
+            width=220,
         )
-        st.caption(_HINTS[way])
+        st.space("stretch")
         if st.button("See it in Compare", icon=":material/arrow_forward:"):
             session.go_to("compare")
-    needed = [
-        version,
-        *(workspace.versions.current(f, record) for f in (OUTLINE_MODEL, MASK_MODEL)),
-    ]
-    # Above the editor, a progress bar that went away would move the map under the user's hand.
-    with st.sidebar if way == "Editor" else st.container():
-        ready = ensure_predictions(workspace, record, needed)
+    compared = [workspace.versions.current(role, record) for role in (OUTLINE_MODEL, MASK_MODEL)]
+    # Above the imagery, a progress bar that went away would move it under the user's hand.
+    with st.sidebar:
+        ready = ensure_predictions(workspace, record, [version, *compared])
     editing = workspace.predictions.edit_context(record, version, session.device())
     ranking = rank_cells(workspace.predictions.disagreement(record))
     if way == "Editor":
         _show_editor(workspace, record, version, editing, ranking)
     else:
-        _show_canvas(workspace, record, editing, ranking, ready)
+        show_canvas(record, editing, ranking, ready)
 
 
+@st.fragment
 def _show_editor(
     workspace: Workspace,
     record: SceneRecord,
@@ -76,6 +73,7 @@ def _show_editor(
         workspace,
         "editor",
         record,
+        on_cell=partial(_follow_editor, record),
         model=version.id,
         device=session.device(),
         author=session.author(),
@@ -85,125 +83,26 @@ def _show_editor(
         },
         grid={"xs": editing.grid.xs.tolist(), "ys": editing.grid.ys.tolist()},
         ranking=ranking,
+        cell=current_cell(record, len(ranking)),
         colours=STATUS_COLOURS,
-        lookAt=st.session_state.pop("look-at", None),
+        judgements=JUDGEMENTS,
+        editNames={kind: operation.name for kind, operation in OPERATIONS.items()},
+        clicked=_clicked_in_compare(editing),
     )
 
 
-@st.fragment
-def _show_canvas(
-    workspace: Workspace, record: SceneRecord, editing: EditContext, ranking: list[int], ready: bool
-) -> None:
-    key = f"cell-{record.id}-{len(ranking)}"
-    if key not in st.session_state:
-        if not ready and len(ranking) < 500:
-            return  # The queue's order is a moment away.
-        first = next_cell(ranking, editing.grid.done(editing.log.labels()))
-        st.session_state[key] = ranking[0] if first is None else first
-    cell = st.session_state[key]
-
-    def move_on() -> None:
-        following = next_cell(ranking, editing.grid.done(editing.log.labels()), cell)
-        st.session_state[key] = cell if following is None else following
-
-    def apply(kind: str) -> None:
-        sketch.take_gestures(editing, record.id)
-        if kind == "undo" and sketch.has_unfinished_quad():
-            sketch.wipe_canvas()
-            return
-        try:
-            editing.apply(Edit(kind, cell=cell), session.stamp("canvas"))
-        except RooftraceError as error:
-            st.session_state["canvas-error"] = str(error)
-            return
-        sketch.wipe_canvas()
-        if kind == "finish":
-            move_on()
-        elif kind in ("undo", "redo") and (changed := editing.last_changed_cell(cell)) is not None:
-            st.session_state[key] = changed
-
-    sketch.take_gestures(editing, record.id)
-    if error := st.session_state.pop("canvas-error", None):
-        st.toast(session.plain(error), icon=":material/error:")
-    with st.container(horizontal=True, gap="medium"):
-        canvas, controls = (
-            st.container(width=sketch.SIDE + 4, key="sketch-frame"),
-            st.container(width=305),
-        )
-    with controls:
-        tool = st.segmented_control(
-            "Tool",
-            sketch.TOOLS,
-            default="Corners",
-            required=True,
-            width="stretch",
-            key="tool",
-            persist_state="session",
-        )
-        st.caption(sketch.TOOLS[tool][1])
-    with canvas:
-        sketch.show_sketch(editing, cell, tool)
-    with controls:
-        _show_controls(editing, cell, apply, move_on)
-        _show_queue(editing, cell, key)
-        _follow_others(workspace, record)
+def _follow_editor(record: SceneRecord, cell: int) -> None:
+    set_cell(record, cell)
+    st.session_state.pop("look-at", None)
 
 
-@st.fragment(run_every=2)
-def _follow_others(workspace: Workspace, record: SceneRecord) -> None:
-    if workspace.scenes.revision(record) != sketch.shown_revision():
-        st.rerun()
-
-
-def _show_controls(
-    editing: EditContext, cell: int, apply: Callable[[str], None], move_on: Callable[[], None]
-) -> None:
-    labels = editing.log.labels()
-    waiting = len(editing.suggestions.open_in(labels, editing.grid.area(cell)))
-    can_undo, can_redo = map(bool, editing.log.stacks(session.author()))
-
-    def button(label: str, kind: str, **options: Any) -> None:
-        st.button(label, f"{kind}-{cell}", on_click=apply, args=(kind,), width="stretch", **options)
-
-    show_legend({status.title(): colour for status, colour in STATUS_COLOURS.items()})
-    if cell in editing.grid.done(labels):
-        button("This cell is done. Reopen it", "reopen", icon=":material/lock_open:")
-    else:
-        title = f"Accept {waiting} and mark cell done" if waiting else "Mark cell done"
-        button(title, "finish", type="primary", icon=":material/check:")
-    with st.container(horizontal=True):
-        button("Accept the rest", "accept-rest", disabled=not waiting)
-        st.button("Next cell", on_click=move_on, width="stretch", icon=":material/skip_next:")
-    with st.container(horizontal=True):
-        button(
-            "Undo",
-            "undo",
-            icon=":material/undo:",
-            disabled=not (can_undo or sketch.has_unfinished_quad()),
-        )
-        button("Redo", "redo", icon=":material/redo:", disabled=not can_redo)
-    st.caption(
-        f":material/cloud_done: All saved. Buildings in this scene: {len(labels.buildings):,}."
-    )
-
-
-def _show_queue(editing: EditContext, cell: int, key: str) -> None:
-    grid = editing.grid
-    done = grid.done(editing.log.labels())
-    st.progress(len(done) / len(grid), f"{len(done):,} of {len(grid):,} cells done")
-    if len(done) == len(grid):
-        st.success("Every cell is done. Retrain from the sidebar, or export the buildings.")
-    row, column = divmod(cell, grid.columns)
-
-    def jump() -> None:
-        st.session_state[key] = (
-            (st.session_state[f"row-{cell}"] - 1) * grid.columns
-            + st.session_state[f"column-{cell}"]
-            - 1
-        )
-
-    with st.container(horizontal=True, wrap=False):
-        st.number_input(
-            "Row", 1, len(grid) // grid.columns, row + 1, key=f"row-{cell}", on_change=jump
-        )
-        st.number_input("Column", 1, grid.columns, column + 1, key=f"column-{cell}", on_change=jump)
+def _clicked_in_compare(editing: EditContext) -> dict[str, Any] | None:
+    """A model's shape comes with its outline, since the editor may not be suggesting it."""
+    clicked = st.session_state.get("look-at")
+    if clicked is None or clicked["isLabel"]:
+        return clicked
+    item = editing.suggestions.with_bounds(clicked["box"])
+    if item is None:
+        return clicked
+    rings = rings_of(np.array([item.outline]))[0]
+    return clicked | {"shape": {"id": item.id, "status": item.status, "rings": rings}}

@@ -2,6 +2,7 @@ import sqlite3
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,14 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from shapely import box
 
-from rooftrace.annotations.editing.edits import OPERATIONS, Edit, EditContext
-from rooftrace.annotations.editing.suggestions import Suggestions
-from rooftrace.annotations.exchange.formats.layer import PIXELS, RawLabels
-from rooftrace.annotations.exchange.importing import Coverage, place_labels, store_labels
-from rooftrace.annotations.exchange.offset import estimate_offset, shift_imported
+from rooftrace.annotations.editing.edits import EditContext
+from rooftrace.annotations.editing.history import steps_of
+from rooftrace.annotations.editing.operations import OPERATIONS
+from rooftrace.annotations.editing.request import Edit
+from rooftrace.annotations.editing.suggestions import Suggestions, settled
 from rooftrace.annotations.review.queue import disagreement, next_cell, rank_cells
 from rooftrace.annotations.store.edit_log import Clash, Stamp
-from rooftrace.annotations.store.labels import Status
+from rooftrace.annotations.store.labels import Item, Status
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.engine.outlines.buildings import Buildings
 from rooftrace.engine.outlines.geometry import corners_of, rings_of
@@ -25,22 +26,26 @@ from rooftrace.engine.runtime.errors import RooftraceError
 from tests.strategies import iou, quads
 
 ROOFS = [box(10, 10, 50, 40), box(60, 10, 100, 40), box(160, 10, 200, 40), box(400, 300, 440, 340)]
+ELL = [(200, 100), (230, 100), (230, 150), (280, 150), (280, 180), (200, 180)]
 
 
-def open_desk(workspace, town, roofs=ROOFS, key="m"):
+def open_context(workspace, town, roofs=ROOFS, key="m"):
     record = workspace.scenes.add_in_place([town.path])
     suggestions = Suggestions(key, Buildings.of(roofs), 0.5)
     return EditContext(
         town.scene,
         workspace.scenes.log(record.id),
         suggestions,
-        lambda hint, _: shapely.multipoints(hint).buffer(9).envelope,
+        SimpleNamespace(
+            footprint=lambda hint, _: shapely.multipoints(hint).buffer(9).envelope,
+            wing=lambda outline, click, _: None,
+        ),
     )
 
 
 @pytest.fixture
 def editing(workspace, town):
-    return open_desk(workspace, town)
+    return open_context(workspace, town)
 
 
 def do(editing, kind, *ids, who="first", seen=None, **details):
@@ -64,7 +69,9 @@ def state(editing):
 def test_four_clicks_in_any_order_replace_what_is_there(editing):
     do(editing, "draw", points=[(11, 11), (51, 41), (51, 11), (11, 41)])
     do(editing, "draw", points=corners_of(box(12, 12, 52, 42)))
-    assert [outline.bounds for outline in editing.log.labels().outlines] == [(12, 12, 52, 42)]
+    assert [outline.bounds for outline in editing.log.labels().outlines] == [
+        pytest.approx((12, 12, 52, 42))
+    ]
     assert waiting(editing) == ["m-1", "m-2", "m-3"]
 
 
@@ -73,13 +80,120 @@ def test_a_strike_removes_what_it_crosses_and_spares_what_it_grazes(editing):
     assert state(editing) == {"m-0": (Status.REJECTED, ROOFS[0])}
 
 
-def test_another_models_run_respects_every_judgement(workspace, town, editing):
+def test_a_mapped_roof_closes_every_models_shape_and_a_rejection_only_its_own(
+    workspace, town, editing
+):
     do(editing, "remove", "m-0")
     do(editing, "accept", "m-1")
-    before = state(editing)
-    rerun = open_desk(workspace, town, [roof.buffer(1) for roof in ROOFS], "other")
-    assert waiting(rerun) == ["other-2", "other-3"]
-    assert state(rerun) == before
+    other = open_context(workspace, town, [roof.buffer(1) for roof in ROOFS], "other")
+    assert waiting(other) == ["other-0", "other-2", "other-3"]
+    assert waiting(open_context(workspace, town, ROOFS, "again")) == ["again-2", "again-3"]
+    assert settled(np.array(ROOFS), editing.log.labels()).tolist() == [True, True, False, False]
+
+
+def test_a_small_shape_on_a_large_one_leaves_both(editing):
+    do(editing, "accept", "m-0")
+    for left in (12, 62):
+        do(editing, "draw", points=corners_of(box(left, 12, left + 10, 22)))
+    assert len(editing.log.labels().buildings) == 3 and "m-1" in waiting(editing)
+    (struck,) = do(editing, "strike", points=[(15, 15)])
+    assert struck.outline.bounds == pytest.approx((12, 12, 22, 22))
+
+
+def test_crossed_and_repeated_corners_give_one_clean_shape_or_none(editing):
+    (crossed,) = do(editing, "reshape", "m-0", rings=[[[10, 10, 50, 40, 50, 10, 10, 40]]])
+    assert iou(crossed.outline, ROOFS[0]) > 0.999 and len(corners_of(crossed.outline)) == 4
+    (drawn,) = do(editing, "draw", points=[*ELL[:3], *ELL[2:]])
+    assert corners_of(drawn.outline) == pytest.approx(np.array(ELL))
+    with pytest.raises(RooftraceError, match="walls cross"):
+        do(editing, "draw", points=[(0, 50), (40, 90), (45, 70), (40, 50), (0, 90)])
+    with pytest.raises(RooftraceError, match="into pieces"):
+        do(
+            editing,
+            "reshape",
+            "m-1",
+            rings=[[corners_of(ROOFS[1]), corners_of(box(90, 20, 110, 30))]],
+        )
+
+
+def test_a_merge_is_the_true_union_across_a_narrow_gap_and_no_wide_one(workspace, town):
+    parts = [box(10, 10, 30, 70), box(31, 50, 70, 70), box(100, 10, 120, 30)]
+    editing = open_context(workspace, town, parts)
+    with pytest.raises(RooftraceError, match="do not touch"):
+        do(editing, "merge", "m-0", "m-2")
+    merged = do(editing, "merge", "m-0", "m-1")[0].outline
+    assert iou(merged, parts[0] | box(30, 50, 70, 70)) > 0.999 and len(corners_of(merged)) == 6
+
+
+def test_a_split_follows_the_line_and_spares_the_wing_beyond_it(workspace, town):
+    horseshoe = box(10, 10, 90, 70) - box(30, 10, 70, 50)
+    editing = open_context(workspace, town, [horseshoe])
+    rest, piece = do(editing, "split", points=[(5, 30), (20, 30), (20, 20), (25, 20)])
+    assert iou(piece.outline, box(10, 10, 30, 30) - box(20, 20, 30, 30)) > 0.999
+    assert rest.outline.area == pytest.approx(horseshoe.area - 300)
+    with pytest.raises(RooftraceError, match="no shape under"):
+        do(editing, "split", points=[(200, 200), (220, 220)])
+
+
+def test_a_courtyard_is_cut_and_squaring_keeps_it_and_the_wings(editing):
+    shaky = np.array(ELL) + np.random.default_rng(0).normal(0, 0.7, (6, 2))
+    (drawn,) = do(editing, "draw", points=shaky)
+    (hollow,) = do(editing, "cut", points=corners_of(box(208, 140, 222, 170)))
+    squared = do(editing, "square", drawn.id)[0].outline
+    assert len(squared.interiors) == 1 and iou(squared, hollow.outline) > 0.93
+    walls = np.diff(shapely.get_coordinates(squared.exterior) * editing.scene.pixel_size, axis=0)
+    assert (walls * np.roll(walls, 1, axis=0)).sum(axis=1) == pytest.approx([0] * 6, abs=1e-6)
+
+
+def test_a_corner_snapped_to_a_rounded_one_is_shared_exactly(workspace, town):
+    neighbour = box(10.04, 10.04, 50.04, 40.04)
+    editing = open_context(workspace, town, [neighbour])
+    (drawn,) = do(editing, "draw", points=corners_of(box(50, 10, 80, 40)))
+    assert drawn.outline.bounds[0] == pytest.approx(50.04, abs=1e-9)
+
+
+def test_a_click_where_the_model_sees_no_roof_stores_nothing(editing):
+    blind = replace(editing, fitter=SimpleNamespace(footprint=lambda *_: None))
+    with pytest.raises(RooftraceError, match="no roof here"):
+        do(blind, "fit", points=[(300, 200)])
+    assert editing.log.labels().revision == 0
+
+
+def test_a_shape_below_the_threshold_can_be_found_by_its_bounds_and_accepted(editing):
+    suggestions = Suggestions("m", Buildings.of(ROOFS, [0.9, 0.2, 0.9, 0.9]), 0.5)
+    item = suggestions.with_bounds((60.05, 10, 100, 40))
+    assert do(replace(editing, suggestions=suggestions), "accept", item.id)[0].outline == ROOFS[1]
+    assert suggestions.with_bounds((61, 10, 100, 40)) is None
+
+
+def test_done_covers_only_what_was_on_screen(editing):
+    with pytest.raises(RooftraceError, match="just arrived"):
+        do(editing, "finish", cell=0, seen=0, suggestions="none")
+    do(editing, "draw", points=corners_of(box(10, 100, 40, 130)), who="second")
+    with pytest.raises(RooftraceError, match="second has just changed"):
+        do(editing, "finish", cell=0, seen=0, suggestions="m")
+    assert do(editing, "finish", cell=5, seen=0, suggestions="m")
+
+
+def test_use_mine_leaves_one_shape(editing):
+    do(editing, "draw", points=corners_of(ROOFS[0]), seen=0)
+    mine = {"rings": rings_of(np.array([box(12, 10, 52, 40)])), "who": "second", "seen": 0}
+    with pytest.raises(Clash):
+        do(editing, "reshape", "m-0", **mine)
+    do(editing, "reshape", "m-0", overrule=True, **mine)
+    assert [item.id for item in editing.log.labels().buildings] == ["m-0"]
+
+
+def test_undo_names_its_step_and_asks_only_before_an_import(editing):
+    stamp = Stamp("first", "import: town.gpkg")
+    editing.log.append("import", stamp, lambda _: [Item("a", Status.IMPORTED, ROOFS[3])])
+    do(editing, "accept", "m-0")
+    assert [(step.name, step.asks) for step in steps_of(editing.log, "first")["undo"]] == [
+        ("the import of town.gpkg", True),
+        ("accepting", False),
+    ]
+    assert do(editing, "undo", target="an edit that was refused") == []
+    assert len(editing.log.labels().buildings) == 2
 
 
 def test_finishing_accepts_all_that_touches_the_cell_and_only_then_is_it_truth(editing):
@@ -100,21 +214,21 @@ def test_finishing_accepts_all_that_touches_the_cell_and_only_then_is_it_truth(e
 @given(quad=quads(), tilt=st.floats(-0.1, 0.1))
 def test_a_split_keeps_the_area_and_a_merge_brings_the_shape_back(town, quad, tilt):
     with tempfile.TemporaryDirectory() as folder:
-        editing = open_desk(Workspace(Path(folder)), town, [quad])
+        editing = open_context(Workspace(Path(folder)), town, [quad])
         a, b, c, d = corners_of(quad)
         halves = do(editing, "split", "m-0", points=[a + (b - a) * (0.5 + tilt), (c + d) / 2])
         assert [len(corners_of(half.outline)) for half in halves] == [4, 4]
         assert sum(half.outline.area for half in halves) == pytest.approx(quad.area)
         do(editing, "merge", *(half.id for half in halves))
         (merged,) = editing.log.labels().outlines
-        assert merged.buffer(1e-6).covers(quad) and iou(merged, quad) > 0.7
+        assert iou(merged, quad) > 0.9999 and len(corners_of(merged)) == 4
 
 
 @settings(max_examples=25)
 @given(st.lists(st.tuples(st.sampled_from(sorted(OPERATIONS)), quads(), st.randoms()), max_size=8))
 def test_undo_and_redo_retrace_any_edits_even_after_a_restart(town, steps):
     with tempfile.TemporaryDirectory() as folder:
-        editing, states = open_desk(Workspace(Path(folder)), town), [{}]
+        editing, states = open_context(Workspace(Path(folder)), town), [{}]
         for kind, quad, random in steps:
             ids = [*waiting(editing), *(item.id for item in editing.log.labels().buildings)]
             ids = random.sample(ids, min(len(ids), 2 if kind == "merge" else 1))
@@ -132,7 +246,7 @@ def test_undo_and_redo_retrace_any_edits_even_after_a_restart(town, steps):
             except RooftraceError:
                 assert state(editing) == states[-1]
             assert shapely.is_valid(editing.log.labels().outlines).all()
-        editing = open_desk(Workspace(Path(folder)), town)
+        editing = open_context(Workspace(Path(folder)), town)
         for kind, expected in [
             *(("undo", s) for s in states[-2::-1]),
             *(("redo", s) for s in states[1:]),
@@ -166,7 +280,7 @@ def test_a_clash_overwrites_nothing_unless_it_is_overruled(editing):
             seen=seen,
             rings=rings_of(np.array([box(x, 10, 50, 40)])),
         )
-        return editing.log.labels().outlines[0].bounds[0]
+        return round(editing.log.labels().outlines[0].bounds[0], 6)
 
     assert move("first", 11, seen=0) == 11
     assert move("first", 12, seen=0) == 12  # One's own edits may run ahead of their answers.
@@ -222,27 +336,3 @@ def test_the_queue_leads_to_disagreement_and_skips_done_cells(editing):
     assert ranking[:2] == [5, 1]
     assert next_cell(ranking, [5]) == next_cell(ranking, [], after=5) == 1
     assert next_cell(ranking, ranking) is None
-
-
-def bring_in(editing, outlines, coverage=Coverage.SCENE):
-    placed = place_labels(RawLabels(PIXELS, np.array(outlines)), editing.scene, "file")
-    return store_labels(placed, editing.scene, editing.log, coverage, Stamp("first", "import"))
-
-
-def test_importing_twice_doubles_nothing(editing):
-    bring_in(editing, ROOFS[:3], Coverage.NONE)
-    assert editing.log.labels().complete.is_empty
-    assert bring_in(editing, ROOFS) == "Imported 1 building. Skipped: 3 already there."
-
-
-def test_a_constant_offset_is_found_and_mended(editing, town):
-    editing = replace(editing, suggestions=Suggestions("m", Buildings.of(town.outlines), 0.5))
-    bring_in(editing, shapely.transform(town.outlines, lambda points: points + np.array([7, 5])))
-    offset = estimate_offset(editing)
-    assert offset.words == "2.1 m left and 1.5 m up"
-    shift_imported(editing.log, offset, Stamp("first", "import"))
-    assert compare_to(editing, town) > 0.999 and estimate_offset(editing) is None
-
-
-def compare_to(editing, town):
-    return iou(shapely.union_all(editing.log.labels().outlines), shapely.union_all(town.outlines))

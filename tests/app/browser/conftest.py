@@ -1,12 +1,13 @@
 import os
 import uuid
 from types import SimpleNamespace
+from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
 
 from rooftrace.annotations.workspace import Workspace
-from tests.harness import Server, find_browser, launch_browser, open_page
+from tests.harness import Cable, EditorPage, Server, find_browser, launch_browser, open_page
 from tests.imagery import variant
 
 expect.set_options(timeout=60_000)
@@ -54,3 +55,23 @@ def scene(server, town, tmp_path):
     record = workspace.scenes.add_in_place([variant(town.path, tmp_path / f"{uuid.uuid4()}.tif")])
     log = workspace.scenes.log(record.id)
     return SimpleNamespace(name=record.name, record=record, labels=log.labels, workspace=workspace)
+
+
+@pytest.fixture
+def cable(server):
+    relay = Cable(server)
+    yield relay
+    relay.close()
+
+
+@pytest.fixture
+def edit(visit, server, scene):
+    """Opens the editor on the scene, once its suggestions are there."""
+
+    def open_editor(name="first", server=server, scene_name=scene.name):
+        editor = EditorPage(visit(server, f"correct?scene={quote(scene_name)}&name={name}"))
+        editor.wait_for("e.store.shapes.size > 5")
+        editor.look_at(230, 170)
+        return editor
+
+    return open_editor

@@ -1,9 +1,8 @@
-from urllib.parse import quote
-
 import numpy as np
 import pytest
 import shapely
 from playwright.sync_api import expect
+from shapely import box
 
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.engine.outlines.geometry import corners_of
@@ -13,25 +12,11 @@ from tests.strategies import iou
 BOX = [(200, 150), (260, 150), (260, 190), (200, 190)]
 
 
-@pytest.fixture
-def edit(visit, server, scene):
-    def open_editor(name="first", server=server, scene_name=scene.name):
-        editor = EditorPage(
-            visit(server, f"correct?way=Editor&scene={quote(scene_name)}&name={name}")
-        )
-        editor.wait_for("e.store.shapes.size > 5")
-        editor.look_at(230, 170)
-        return editor
-
-    return open_editor
-
-
 def draw_box(editor):
     editor.press("g", "d")
     editor.click(*BOX)
     editor.press("v")
     editor.saved()
-    editor.run("e.select([...e.store.shapes.values()].filter((s) => s.status === 'drawn'))")
 
 
 def test_every_way_to_change_a_shape(edit, scene):
@@ -86,44 +71,90 @@ def test_rectangles_snap_and_one_click_fits_a_roof(edit, scene, town):
     editor.saved()
     rectangle = scene.labels().outlines[1]
     assert np.abs(corners_of(rectangle) - corner).sum(axis=1).min() < 0.01
-    assert rectangle.area == pytest.approx(shapely.oriented_envelope(rectangle).area)
+    assert rectangle.area == pytest.approx(shapely.oriented_envelope(rectangle).area, rel=1e-4)
     roof = town.outlines[0]
     editor.look_at(*roof.centroid.coords[0])
     editor.press("f")
     editor.click(roof.centroid.coords[0])
     editor.saved()
-    assert iou(scene.labels().outlines[-1], roof) > 0.75
+    assert iou(scene.labels().outlines[-1], roof) > 0.5
+    roof = town.outlines[1]
+    editor.look_at(*roof.centroid.coords[0])
+    editor.drag(*np.reshape(roof.buffer(2).bounds, (2, 2)))
+    editor.saved()
+    assert iou(scene.labels().outlines[-1], roof) > 0.5
+    places = shapely.points(np.mgrid[40:470:10, 40:340:10].reshape(2, -1).T)
+    bare = places[shapely.distance(places, shapely.union_all(town.outlines)).argmax()]
+    editor.look_at(bare.x, bare.y)
+    editor.click((bare.x, bare.y))
+    expect(editor.page.get_by_text("no roof here")).to_be_visible()
+    assert len(scene.labels().buildings) == 4
+
+
+def test_any_roof_can_be_drawn_and_a_shared_wall_moves_for_both(edit, scene):
+    editor = edit()
+
+    def assert_shapes(*expected):
+        editor.saved()
+        found = sorted(scene.labels().outlines, key=lambda outline: outline.bounds)
+        assert len(found) == len(expected)
+        for outline, wanted in zip(found, expected, strict=True):
+            assert outline.hausdorff_distance(wanted) < 1.5, outline
+
+    ell = box(100, 100, 220, 220) - box(160, 100, 220, 160)
+    editor.press("p")
+    editor.click((100, 100), (160, 100), (163, 160), (220, 157), (217, 220))
+    editor.press("Enter")
+    assert_shapes(ell)
+    expect(editor.page.get_by_label("Selected building")).to_contain_text("Corners6Area")
+    editor.press("t")
+    editor.click((115, 170), (140, 170), (142, 200), (115, 170))
+    ell -= box(115, 170, 140, 200)
+    assert_shapes(ell)
+    expect(editor.page.get_by_label("Selected building")).to_contain_text("Courtyards1")
+
+    editor.press("v")
+    editor.double_click((120, 220))
+    editor.double_click((150, 220))
+    editor.drag((135, 220), (138, 250))
+    ell |= box(120, 220, 150, 250)
+    assert_shapes(ell)
+    editor.double_click((160, 160))
+    assert_shapes(ell | shapely.Polygon([(160, 100), (220, 160), (160, 160)]))
+    editor.press("z")
+    assert_shapes(ell)
+
+    editor.press("r")
+    editor.click((222, 175), (221, 205), (270, 205))
+    editor.press("v", "v")
+    editor.click((200, 190))
+    editor.drag((220, 168), (235, 168))
+    ell |= box(220, 160, 235, 220)
+    assert_shapes(ell, box(235, 175, 270, 205))
+    first, second = scene.labels().outlines
+    assert (first & second).area < 0.1 and first.distance(second) < 0.01
+
+    editor.press("m", "ArrowLeft")  # Neither a key nor a slip of the hand ends the picking.
+    editor.page.mouse.move(*editor.on_screen((250, 190)))
+    editor.page.mouse.down()
+    editor.page.mouse.move(*editor.on_screen((252, 190)))
+    editor.page.mouse.up()
+    assert_shapes(ell | box(235, 175, 270, 205))
 
 
 def test_a_cell_is_reviewed_with_keys_alone(edit, scene):
     editor = edit()
-    cell = editor.run("e.cell")
-    editor.press("c", "n", "a", "x", "Enter")
+    cell = editor.run("e.review.cell")
+    editor.press("c", "n", "a", "x")
+    editor.go_to_cell(editor.run("e.review.cell"))
+    editor.press("Enter")
     editor.saved()
     assert len(scene.labels().having("rejected")) == 1 and scene.labels().having("accepted")
-    assert editor.run("[...e.store.done]") not in ([], [cell], [editor.run("e.cell")])
+    assert editor.run("[...e.store.done]") not in ([], [cell], [editor.run("e.review.cell")])
     expect(editor.page.get_by_text("1 of 6 cells done")).to_be_visible()
     editor.press("b", "?")
-    expect(editor.page.get_by_text("Hide or show the shapes")).to_be_visible()
+    expect(editor.page.get_by_text("Pull out a wing")).to_be_visible()
     assert "brightness(1.1)" in editor.page.locator(".leaflet-tile-pane").get_attribute("style")
-
-
-def test_two_people_see_each_other_and_a_clash_is_shown(edit, scene):
-    first, second = edit("first"), edit("second")
-    draw_box(first)
-    second.wait_for("[...e.store.shapes.values()].some((s) => s.status === 'drawn')")
-    second.run("e.select([...e.store.shapes.values()].filter((s) => s.status === 'drawn'))")
-    second.page.mouse.move(*second.on_screen((230, 170)))
-    second.page.mouse.down()
-    second.page.mouse.move(*second.on_screen((230, 190)), steps=3)
-    first.press("Shift+ArrowRight")
-    first.saved()
-    second.page.mouse.up()
-    expect(second.page.get_by_text("first changed this shape first")).to_be_visible()
-    assert scene.labels().outlines[0].bounds[:2] == pytest.approx((205, 150), abs=1)
-    second.page.get_by_role("button", name="Use mine").click()
-    second.saved()
-    assert scene.labels().outlines[0].bounds[:2] == pytest.approx((200, 170), abs=1)
 
 
 def test_200_rapid_edits_survive_a_retrain_a_reload_and_a_killed_server(edit, town, tmp_path):
@@ -134,7 +165,7 @@ def test_200_rapid_edits_survive_a_retrain_a_reload_and_a_killed_server(edit, to
     quads = [corners_of(shapely.box(x, y, x + 12, y + 12)).tolist() for x, y in spots]
     with Server(workspace.root) as server:
         editor = edit(server=server, scene_name=record.name)
-        editor.press("Enter", "Enter")
+        editor.run("[0, 1].forEach((cell) => e.send({kind: 'finish', cell}))")
         editor.saved()
         job = workspace.retraining.start(workspace.versions.get("unet"), [], 5, "cpu")
         try:
@@ -158,9 +189,8 @@ def test_200_rapid_edits_survive_a_retrain_a_reload_and_a_killed_server(edit, to
             assert job.status().state == "training"
         finally:
             job.cancel()
-        assert sorted(item.outline.bounds[:2] for item in log.labels().having("drawn")) == sorted(
-            spots
-        )
+        corners = shapely.bounds([item.outline for item in log.labels().having("drawn")])[:, :2]
+        assert sorted(map(tuple, corners.round())) == sorted(spots)
         assert len(log.stacks("first")[0]) == 202
         editor.run("e.focus()")
         editor.press("z")

@@ -9,7 +9,6 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from rooftrace.annotations import intake
-from rooftrace.annotations.editing.cells import Grid
 from rooftrace.annotations.exchange.importing import Coverage
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.engine.evaluation.overlay import FN, FP, PALETTE, PLAIN, TP
@@ -18,7 +17,7 @@ from rooftrace.engine.imagery.practice import PLACE
 from rooftrace.engine.models.specs import DEFAULT_MODEL, SPECS
 from rooftrace.engine.outlines.geometry import corners_of
 from rooftrace.engine.outlines.rasterise import rgb
-from tests.harness import EditorPage, Server, wait_until
+from tests.harness import CanvasPage, EditorPage, Server, settle, wait_until
 from tests.imagery import variant
 from tests.strategies import iou
 
@@ -39,51 +38,10 @@ def upload(page, *files):
     settle(page)
 
 
-def settle(page):
-    page.wait_for_timeout(400)
-    page.locator("[data-testid=stApp][data-test-script-state=notRunning]").wait_for()
-
-
 def download(page, name):
     with page.expect_download() as waiting:
         button(page, name).click()
     return waiting.value.path()
-
-
-class CanvasPage:
-    def __init__(self, page, scene):
-        self.page, grid = page, Grid.over(scene)
-        page.get_by_text("cells done").wait_for()
-        settle(page)
-        row, column = (
-            int(page.get_by_role("spinbutton", name=n).input_value()) - 1 for n in ("Row", "Column")
-        )
-        self.cell = grid.area(row * grid.columns + column)
-
-    def on_screen(self, points):
-        box = self.page.locator("canvas.upper-canvas").bounding_box()
-        left, top, right, bottom = self.cell.bounds
-        scale = box["width"] / (max(right - left, bottom - top) * 1.28)
-        middle = np.array([box["x"], box["y"]]) + box["width"] / 2
-        return (middle + (np.array(points) - self.cell.centroid.coords[0]) * scale).tolist()
-
-    def click(self, points):
-        for point in self.on_screen(points):
-            self.page.mouse.click(*point)
-
-    def stroke(self, tool, points):
-        settle(self.page)
-        self.page.get_by_role("radio", name=tool).click()
-        settle(self.page)
-        first, *rest = self.on_screen(points)
-        self.page.mouse.move(*first)
-        self.page.mouse.down()
-        for point in rest:
-            self.page.mouse.move(*point, steps=3)
-        self.page.mouse.up()
-
-    def roofs(self, outlines):
-        return outlines[shapely.contains(self.cell.buffer(10), outlines)]
 
 
 def test_upload_compare_correct_retrain_and_compare_the_new_version(visit, town, tmp_path):
@@ -99,6 +57,7 @@ def test_upload_compare_correct_retrain_and_compare_the_new_version(visit, town,
         expect(figure(page, "F1")).to_have_count(0)
 
         button(page, "Correct this scene").click()
+        page.get_by_role("radio", name="Canvas").click()
         canvas, store = CanvasPage(page, town.scene), Workspace(server.workspace).scenes
         labels, roof = store.log(store.get("town").id).labels, canvas.roofs(town.outlines)[0]
         canvas.click(corners_of(roof))
@@ -132,36 +91,6 @@ def test_upload_compare_correct_retrain_and_compare_the_new_version(visit, town,
             town.outlines
         )
         assert Image.open(download(page, "Overlay PNG")).size == (512, 384)
-
-
-def test_strike_loop_box_and_undo_on_the_canvas(visit, server, scene, town):
-    page = visit(server, f"correct?scene={scene.name}")
-    canvas = CanvasPage(page, town.scene)
-    first, second = canvas.roofs(town.outlines)[:2]
-    canvas.stroke("Strike", corners_of(first)[[0, 2]])
-    (struck,) = wait_until(lambda: scene.labels().having("rejected"))
-    assert iou(struck.outline, first) > 0.7
-    canvas.stroke("Loop", shapely.get_coordinates(first.buffer(4, quad_segs=2)))
-    expect(page.get_by_text("Buildings in this scene: 1.")).to_be_visible()
-    canvas.stroke("Box", np.reshape(second.buffer(2).bounds, (2, 2)))
-    wait_until(lambda: len(scene.labels().buildings) == 2)
-    assert all(
-        iou(*pair) > 0.75 for pair in zip(scene.labels().outlines, (first, second), strict=True)
-    )
-    settle(page)
-    button(page, "Undo").click()
-    wait_until(lambda: len(scene.labels().buildings) == 1)
-
-
-def test_on_a_narrow_tablet_the_whole_canvas_shows_and_takes_corners(visit, server, scene, town):
-    page = visit(server, f"correct?scene={scene.name}")
-    page.set_viewport_size({"width": 772, "height": 1024})
-    canvas = CanvasPage(page, town.scene)
-    box = page.locator("canvas.upper-canvas").bounding_box()
-    assert 200 <= box["x"] < box["x"] + box["width"] <= 772
-    roof = canvas.roofs(town.outlines)[-1]
-    canvas.click(corners_of(roof))
-    assert iou(wait_until(lambda: scene.labels().buildings)[0].outline, roof) > 0.93
 
 
 def test_the_practice_town_compares_and_an_error_opens_in_the_editor(visit, server):

@@ -73,6 +73,9 @@ def test_every_route_is_behind_the_login(shared, town):
         assert member_status == allowed and set(others) <= {401, 403}, path
     foreign = {"Origin": "https://other.example"}
     assert member.get(f"{shared.url}/{scene}/state", headers=foreign).status_code == 403
+    fields = {"name": "a", "token": (shared.workspace / "token").read_text(), "next": "//elsewhere"}
+    led_on = requests.post(f"{shared.url}/login", fields, allow_redirects=False)
+    assert led_on.headers["Location"] == "/maps/"
     wrong = requests.post(f"{shared.url}/login", {"name": "<b>", "token": "é" * 32})
     assert wrong.status_code == 401 and not wrong.cookies and "<b>" not in wrong.text
 
@@ -92,11 +95,13 @@ def test_the_whole_app_works_behind_nginx_under_a_sub_path(visit, shared, town, 
     for record in scene_store.all():
         scene_store.remove(record)
     with nginx(tmp_path, shared) as proxy:
-        page = visit(proxy, "compare")
+        page = visit(proxy, "models?from=link")
         page.get_by_label("Your name").fill("**Ana**")
         page.get_by_label("Token").fill((shared.workspace / "token").read_text())
         button(page, "Log in").click()
         expect(page.get_by_text("Logged in as **Ana**")).to_be_visible()
+        assert "/maps/models" in page.url
+        page.get_by_role("link", name="Map").click()
         upload(page, town.path)
         button(page, "Add and compare").click()
         expect(figure(page, "Buildings", 1)).to_have_text(str(len(town.outlines)))
@@ -109,7 +114,8 @@ def test_the_whole_app_works_behind_nginx_under_a_sub_path(visit, shared, town, 
         editor.run("void (e.store.sender.author = 'somebody else')")
         editor.run("void e.send({kind: 'draw', points: a})", corners_of(town.outlines[0]).tolist())
         wait_until(lambda: scene_store.log(scene_store.get("town").id).labels().buildings)
-        page.goto("about:blank")
+        page.get_by_role("link", name="Log out").click()
+        expect(page.get_by_label("Token")).to_be_visible()
     with closing(sqlite3.connect(shared.workspace / "workspace.db")) as database:
         assert database.execute("SELECT author FROM operations").fetchall() == [("**Ana**",)]
 

@@ -13,8 +13,8 @@ import shapely
 from PIL import Image
 
 from rooftrace.annotations import intake
+from rooftrace.annotations.exchange.coverage import Coverage
 from rooftrace.annotations.exchange.exporting import layer_of_found, without_mapped
-from rooftrace.annotations.exchange.importing import Coverage
 from rooftrace.engine.evaluation.matching import compare
 from rooftrace.engine.imagery.display import Display, encode_png
 from rooftrace.engine.imagery.download import Plan

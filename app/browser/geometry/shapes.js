@@ -1,12 +1,10 @@
 // A shape is { rings, box }: flat x, y lists in scene pixels, and left, top, right, bottom.
-
-import { address } from "./dom.js";
+// A point is [x, y]. Distances are in pixel widths. Nothing in this folder touches the page.
 
 /** A pixel's height on the ground over its width. In degrees, it is not 1. Angles allow for it. */
 export const ground = { aspect: 1 };
 
-const fetched = new Map();
-
+/** A shape from its rings, with the other properties of `extra`. */
 export function shapeOf(rings, extra = {}) {
   const box = [Infinity, Infinity, -Infinity, -Infinity];
   for (const ring of rings) {
@@ -18,32 +16,24 @@ export function shapeOf(rings, extra = {}) {
   return { ...extra, rings, box };
 }
 
-/** The shapes at an address, whose content never changes. */
-export function fetchShapes(path) {
-  const shapes =
-    fetched.get(path) ??
-    fetch(address(path))
-      .then((response) => response.json())
-      .then((all) => all.map((rings) => shapeOf(rings)));
-  shapes.catch(() => fetched.delete(path));
-  fetched.delete(path);
-  fetched.set(path, shapes);
-  if (fetched.size > 6) fetched.delete(fetched.keys().next().value);
-  return shapes;
-}
-
 export const meets = (a, b) => a[0] <= b[2] && a[2] >= b[0] && a[1] <= b[3] && a[3] >= b[1];
 export const around = ([x, y], reach) => [x - reach, y - reach, x + reach, y + reach];
 export const centreOf = (box) => [(box[0] + box[2]) / 2, (box[1] + box[3]) / 2];
 export const sizeOf = (box) => (box[2] - box[0]) * (box[3] - box[1]);
 export const distance = (a, b) => Math.hypot(a[0] - b[0], (a[1] - b[1]) * ground.aspect);
 export const bearing = (from, to) => Math.atan2((to[1] - from[1]) * ground.aspect, to[0] - from[0]);
+export const plus = (point, step) => [point[0] + step[0], point[1] + step[1]];
+export const minus = (to, from) => [to[0] - from[0], to[1] - from[1]];
+export const grown = (box, reach) => [box[0] - reach, box[1] - reach, box[2] + reach, box[3] + reach];
+export const within = (a, b) => a[0] >= b[0] && a[1] >= b[1] && a[2] <= b[2] && a[3] <= b[3];
 export const boxAround = (shapes) => shapeOf(shapes.map((shape) => shape.box)).box;
 
+/** A flat ring as points. */
 export function cornersOf(ring) {
   return Array.from({ length: ring.length / 2 }, (_, i) => [ring[2 * i], ring[2 * i + 1]]);
 }
 
+/** Whether a point lies in the shape, and in none of its courtyards. */
 export function contains({ rings, box }, [x, y]) {
   if (!meets(box, [x, y, x, y])) return false;
   let inside = false;
@@ -63,10 +53,12 @@ export function moved(shape, move) {
   return shapeOf(rings, shape);
 }
 
+/** Copies, moved by a step. */
 export function shifted(shapes, dx, dy) {
   return shapes.map((shape) => moved(shape, ([x, y]) => [x + dx, y + dy]));
 }
 
+/** Copies, turned clockwise about their common middle by `angle` in radians. */
 export function turned(shapes, angle) {
   const [cx, cy] = centreOf(boxAround(shapes));
   const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
@@ -85,12 +77,32 @@ export function stepAcross(a, b, from, to) {
   return [nx * share, (ny * share) / aspect];
 }
 
-/** The corners of the rectangle on the wall a–b whose far wall passes through c. */
-export function rectangle(a, b, c) {
-  const [dx, dy] = stepAcross(a, b, b, c);
-  return [a, b, [b[0] + dx, b[1] + dy], [a[0] + dx, a[1] + dy]];
+/** The point of the wall a–b that is nearest to `point`. */
+export function nearestOnWall(a, b, point) {
+  const [dx, dy] = [b[0] - a[0], (b[1] - a[1]) * ground.aspect];
+  const along = (point[0] - a[0]) * dx + (point[1] - a[1]) * ground.aspect * dy;
+  const share = Math.min(Math.max(along / (dx * dx + dy * dy || 1), 0), 1);
+  return [a[0] + share * (b[0] - a[0]), a[1] + share * (b[1] - a[1])];
 }
 
+/** Every wall, as its ends `a` and `b`, and the `ring` and `index` of the corner `a`. */
+export function wallsOf(shape) {
+  return shape.rings.flatMap((flat, ring) =>
+    cornersOf(flat).map((a, index, corners) => ({ a, b: corners[(index + 1) % corners.length], ring, index })),
+  );
+}
+
+/** The one of `candidates` whose point `at` is nearest to `point`, if any is within `reach`. */
+export function nearest(candidates, point, reach) {
+  let best;
+  for (const candidate of candidates) {
+    const gap = distance(candidate.at, point);
+    if (gap <= reach) [best, reach] = [candidate, gap];
+  }
+  return best;
+}
+
+/** A box as a shape. */
 export function boxShape([left, top, right, bottom]) {
   return shapeOf([[left, top, right, top, right, bottom, left, bottom]]);
 }

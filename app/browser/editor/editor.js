@@ -1,0 +1,297 @@
+// The editor: what is selected, which tool is in use, and turning intentions into edits.
+// What an edit does is the server's business; see annotations/editing/.
+
+import { boxAround, contains, grown, meets, shapeOf, sizeOf } from "../geometry/shapes.js";
+import { createMap, ShapeLayer, toBounds, toLatLng } from "../scene_map.js";
+import { watchConnection } from "../streamlit_page.js";
+import { CutTool, FitTool, MergeTool, PolygonTool, QuadTool, RectangleTool, SplitTool } from "./drawing_tools.js";
+import { Inspector } from "./inspector.js";
+import { listenToKeys } from "./keyboard.js";
+import { Notices, outlinesOf } from "./notices.js";
+import { Panel } from "./panel.js";
+import { Pointer } from "./pointer.js";
+import { Review } from "./review.js";
+import { SelectTool } from "./select_tool.js";
+import { Store } from "./store.js";
+
+const TOOLS = {
+  select: SelectTool,
+  fit: FitTool,
+  rectangle: RectangleTool,
+  quad: QuadTool,
+  polygon: PolygonTool,
+  cut: CutTool,
+  split: SplitTool,
+  merge: MergeTool,
+};
+/** In screen pixels: how near the pointer must come to grip a corner, or a corner to snap. */
+const REACH = 8;
+const SELECTS_RESULT = new Set(["duplicate", "merge", "split", "cut", "undo", "redo"]);
+const MOST_SELECTED_BY_AN_EDIT = 200;
+const REFUSED_STYLE = { colour: "#ef4444", width: 2.5, dashed: true };
+
+export class Editor {
+  constructor(root, data) {
+    this.root = Object.assign(root, { tabIndex: 0 });
+    this.data = data;
+    this.selection = new Set();
+    this.settings = { rightAngles: true, snapping: true, hidden: false };
+    this.review = new Review(this);
+    this.notices = new Notices(this);
+    this.inspector = new Inspector(this);
+    this.panel = new Panel(root, this, [this.inspector.root, this.notices.root]);
+    this.map = createMap(this.panel.stage, data.scene).fitBounds(toBounds([0, 0, 1, 1]));
+    this.map.zoomControl.setPosition("bottomright");
+    this.map.on("zoom moveend", () => this.panel.showScale());
+    // Two canvases, so that a drag repaints only what moves.
+    this.base = new ShapeLayer(this.map, (painter) => this.isShowing && this.paint(painter));
+    this.top = new ShapeLayer(this.map, (painter) => this.isShowing && this.pointer.paint(painter), 0);
+    this.store = new Store(data.scene.id, {
+      onChange: (shapesChanged) => this.showChange(shapesChanged),
+      onResult: (entry, result) => this.showResult(entry, result),
+    });
+    this.pointer = new Pointer(this);
+    this.useTool("select");
+    this.closing = new AbortController();
+    listenToKeys(this, this.closing.signal);
+    this.stopWatching = watchConnection((connected) => {
+      this.connected = connected;
+      this.panel.show();
+    });
+    this.focus();
+  }
+
+  async update(data, setStateValue) {
+    if (data.model !== this.data.model) this.focus();
+    Object.assign(this, { data, setStateValue });
+    await this.store.configure(data);
+    if (this.closing.signal.aborted || data !== this.data) return;
+    if (data.clicked && data.clicked.time !== this.clickedAt) this.showClicked(data.clicked);
+    else if (!this.ready) this.review.goTo(data.cell ?? this.review.openCellAfter(-1) ?? 0);
+  }
+
+  destroy() {
+    this.closing.abort();
+    this.stopWatching();
+    this.store.destroy();
+    this.map.remove();
+  }
+
+  get ready() {
+    return this.review.cell !== undefined;
+  }
+
+  focus() {
+    this.root.focus({ preventScroll: true });
+  }
+
+  /** Do one of the table's actions. `key` is undefined for a button. */
+  run(action, key) {
+    if (!this.ready || (!action.safe && this.revealShapes())) return;
+    this.notices.clear();
+    action.run(this, key);
+    this.top.redraw();
+  }
+
+  // Shapes
+
+  /** The width of a screen pixel, in scene pixels. */
+  get screenPixel() {
+    return 2 ** -this.map.getZoom();
+  }
+
+  get reach() {
+    return REACH * this.screenPixel;
+  }
+
+  get selected() {
+    return [...this.selection].map((id) => this.store.shapes.get(id)).filter(Boolean);
+  }
+
+  /** The shapes whose boxes meet `box`. */
+  near(box) {
+    const found = [];
+    for (const shape of this.store.shapes.values()) if (meets(shape.box, box)) found.push(shape);
+    return found;
+  }
+
+  snapTargets(box) {
+    return this.settings.snapping ? this.near(grown(box, 2 * this.reach)) : [];
+  }
+
+  /** The smallest shape under a point. */
+  shapeAt(point) {
+    const under = this.near([...point, ...point]).filter((shape) => contains(shape, point));
+    return under.sort((a, b) => sizeOf(a.box) - sizeOf(b.box))[0];
+  }
+
+  select(shapes) {
+    this.selection = new Set(shapes.map((shape) => shape.id));
+    if (this.toolName === "merge" && this.selection.size !== 1) this.useTool("select");
+    this.showChange(false);
+    this.top.redraw();
+  }
+
+  pick(point, adding = false) {
+    const shape = this.shapeAt(point);
+    const others = adding ? this.selected.filter((each) => each !== shape) : [];
+    const isDropped = !shape || (adding && this.selection.has(shape.id));
+    this.select(isDropped ? others : [...others, shape]);
+    const { review } = this;
+    if (!shape || !meets(shape.box, review.boxOf(review.cell))) review.setCell(review.cellAt(point));
+  }
+
+  /** Select the very shape that was clicked in Compare: a missed label, or a model's shape. */
+  showClicked({ time, point, box, isLabel, shape }) {
+    this.clickedAt = time;
+    this.store.extra = shape ? shapeOf(shape.rings, shape) : null;
+    this.store.refresh();
+    this.review.goTo(this.review.cellAt(point));
+    this.review.report();
+    this.map.panTo(toLatLng(point), { animate: false });
+    const hasBox = (each) => each.box.every((edge, index) => Math.abs(edge - box[index]) < 0.2);
+    const labels = isLabel ? this.near(box).filter((each) => each.status !== "suggested" && hasBox(each)) : [];
+    this.select(shape ? [shape] : labels.slice(0, 1));
+  }
+
+  /** Call `act` with the selected shapes, if the user can see them. */
+  withSelection(act) {
+    const { selected } = this;
+    const view = this.map.visibleBox();
+    if (!selected.length) {
+      this.notices.say("Select a shape first: click it, or press N.");
+    } else if (selected.every((shape) => meets(shape.box, view))) {
+      act(selected);
+    } else {
+      this.bringIntoView(selected);
+      this.notices.say("This is what is selected. Press again to go on.");
+    }
+  }
+
+  bringIntoView(shapes) {
+    const view = this.map.visibleBox();
+    if (shapes.every((shape) => meets(shape.box, view))) return;
+    this.map.fitBounds(toBounds(boxAround(shapes)).pad(0.2), { animate: false, maxZoom: this.map.getZoom() });
+  }
+
+  useTool(name) {
+    const isLeavingGesture = name === "select" && this.toolName !== "select";
+    this.tool = new TOOLS[name](this);
+    this.toolName = name;
+    this.panel.help.hidden = true;
+    if (this.settings.hidden) this.toggle("hidden");
+    this.select(this.tool.keepsSelection || isLeavingGesture ? this.selected : []);
+  }
+
+  toggle(setting) {
+    this.settings[setting] = !this.settings[setting];
+    this.showChange(true);
+  }
+
+  /** If the shapes are hidden, show them in place of whatever was asked. Says whether it did. */
+  revealShapes() {
+    if (!this.settings.hidden) return false;
+    this.toggle("hidden");
+    this.notices.say("The shapes were hidden, so nothing was changed. Here they are again.");
+    return true;
+  }
+
+  // Edits
+
+  send(edit, options) {
+    this.notices.clear();
+    return this.store.send(edit, options);
+  }
+
+  draw(points) {
+    const rings = [points.flat()];
+    const preview = (key) => [{ id: `${key}-0`, status: "drawn", rings }];
+    this.select([{ id: `${this.send({ kind: "draw", points }, { preview, drawn: [rings] })}-0` }]);
+  }
+
+  /** `seen` is the revision at which the change was begun. */
+  reshape(shapes, seen) {
+    const rings = shapes.map((shape) => shape.rings);
+    const preview = () => shapes.map((shape) => ({ ...shape, status: "drawn" }));
+    this.send({ kind: "reshape", ids: shapes.map((shape) => shape.id), rings }, { seen, preview, drawn: rings });
+  }
+
+  judge(kind) {
+    this.withSelection((shapes) => {
+      const after = this.data.judgements[kind];
+      const changed = shapes.filter((shape) => shape.status in after);
+      const preview = () => changed.map((shape) => ({ ...shape, status: after[shape.status] }));
+      if (changed.length) this.send({ kind, ids: changed.map((shape) => shape.id) }, { preview });
+      if (kind === "accept" || shapes.some((shape) => shape.status === "suggested")) this.review.nextSuggestion(shapes[0]);
+    });
+  }
+
+  undo() {
+    const { store } = this;
+    if (this.tool.corners?.pop()) return;
+    if (store.justRefused) return store.discard([store.justRefused]);
+    const step = store.history.undo.at(-1);
+    if (!step) this.notices.say("There is nothing of yours to undo.");
+    else if (!step.asks) this.takeStep("undo", step);
+    else this.notices.ask(`Undo ${step.name}?`, { "Keep it": () => {}, "Undo it": () => this.takeStep("undo", step) });
+  }
+
+  redo() {
+    const step = this.store.history.redo.at(-1);
+    if (step) this.takeStep("redo", step);
+    else this.notices.say("There is nothing of yours to redo.");
+  }
+
+  takeStep(kind, { key, name }) {
+    this.send({ kind, target: key, cell: this.review.cell });
+    this.notices.say(`${kind === "undo" ? "Undo" : "Redo"}: ${name}.`);
+  }
+
+  showResult({ edit, refusal }, { error, changed, cell, at }) {
+    if (error) {
+      if (!refusal) this.notices.say(error, true);
+      if (edit.kind === "finish") this.review.goTo(edit.cell);
+      return;
+    }
+    // With later edits on their way, or a drag begun, the user has moved on.
+    if (!SELECTS_RESULT.has(edit.kind) || this.store.unsaved.length || this.pointer.drag) return;
+    if (changed.length > MOST_SELECTED_BY_AN_EDIT) return;
+    const shapes = changed.map((id) => this.store.shapes.get(id)).filter(Boolean);
+    if (edit.target && cell !== edit.cell) {
+      if (meets([...at, ...at], this.map.visibleBox())) this.review.setCell(cell);
+      else this.review.goTo(cell);
+    }
+    this.select(shapes);
+    this.bringIntoView(shapes);
+  }
+
+  // Painting
+
+  get isShowing() {
+    return this.ready && !this.settings.hidden;
+  }
+
+  showChange(shapesChanged) {
+    const { store } = this;
+    if (store.extra && this.selection.size && !this.selection.has(store.extra.id)) {
+      store.extra = null;
+      return store.refresh();
+    }
+    this.panel.show();
+    this.notices.showRefused(store.refused);
+    this.inspector.show(this.settings.hidden ? [] : this.selected);
+    if (!shapesChanged) return;
+    this.base.redraw();
+    this.top.redraw();
+  }
+
+  paint(painter) {
+    this.review.paint(painter);
+    const visible = this.near(painter.view);
+    for (const [status, colour] of Object.entries(this.data.colours)) {
+      const style = { colour, width: visible.length > 1500 ? 1 : 2, dashed: status === "suggested" && visible.length < 600 };
+      painter.shapes(visible.filter((shape) => shape.status === status), style);
+    }
+    painter.shapes(outlinesOf(this.store.refused), REFUSED_STYLE);
+  }
+}
