@@ -127,7 +127,7 @@ def _coco_entry(chip: Chip, file_name: str, indices: np.ndarray) -> dict[str, An
 
 
 def _credits(chips: list[Chip]) -> str:
-    lines = {}
+    lines: dict[str, None] = {}
     for chip in chips:
         scale = "an estimated " if chip.source.scene.scale_estimated else ""
         facts = f"{chip.source.name}, at {scale}{chip.gsd:.3g} m a pixel. {chip.source.credit}"
