@@ -9,8 +9,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rooftrace.annotations.exchange.datasets import read_any_dataset
 from rooftrace.app.api.lookup import PathIn, find_model
-from rooftrace.engine.imagery.dataset import read_dataset
 from rooftrace.engine.models.catalogue import read_card
 from rooftrace.engine.models.config import ModelConfig
 from rooftrace.engine.models.specs import DEFAULT_MODEL, PRESETS, SPECS
@@ -67,7 +67,9 @@ def train(
     teacher_path = find_model(teacher, workspace) if teacher else None
     check_output(out, overwrite, [each for each in (start, teacher_path) if isinstance(each, Path)])
     folders = [datasets] if isinstance(datasets, str | PathLike) else datasets
-    samples = [sample for folder in folders for sample in read_dataset(Path(folder), gsd, classes)]
+    samples = [
+        sample for folder in folders for sample in read_any_dataset(Path(folder), gsd, classes)
+    ]
     # Only now, so that bad input is refused before the seconds that PyTorch takes to load.
     from rooftrace.engine.training.run import TrainingRun, train_checkpoint
 

@@ -13,6 +13,7 @@ from rooftrace.app.cli import (
     evaluate,
     exchange,
     imports,
+    onnx_export,
     papers,
     retrain,
     scenes,
@@ -33,7 +34,7 @@ commands = typer.Typer(
     rich_markup_mode=None,
 )
 
-_GROUPS = (serve, detect, evaluate, train, papers, check_device)
+_GROUPS = (serve, detect, evaluate, train, papers, check_device, onnx_export)
 _WORKSPACE_GROUPS = (scenes, imports, exchange, dataset, retrain, backup)
 for group in (*_GROUPS, *_WORKSPACE_GROUPS):
     commands.add_typer(group.commands)

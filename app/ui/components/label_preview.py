@@ -21,9 +21,9 @@ _COVERAGES = {
     Coverage.FILLED: "Where they fill the ground",
     Coverage.EXTENT: "The box that they span",
     Coverage.SCENE: "The whole scene",
-    Coverage.NONE: "Nowhere: some buildings are missing",
+    Coverage.NONE: "Nowhere: some are missing",
 }
-_WIDTH, _HEIGHT = 640, 360
+_WIDTH, _HEIGHT = 560, 260
 _OUTLINE, _CLAIM = (255, 214, 10), (255, 255, 255)
 _MOST_CLASSES = 200
 
@@ -60,7 +60,7 @@ class Preview:
 def _picture(backdrop: np.ndarray, lines: np.ndarray, ground: np.ndarray) -> np.ndarray:
     claimed = np.zeros(backdrop.shape[:2], np.uint8)
     rasterise.fill(claimed, ground, 1)
-    grey = cv2.cvtColor(backdrop, cv2.COLOR_RGB2GRAY)[..., None] // 3
+    grey = cv2.cvtColor(backdrop, cv2.COLOR_RGB2GRAY)[..., None] // 2
     picture = np.where(claimed[..., None], backdrop, grey)
     picture[cv2.morphologyEx(claimed, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > 0] = _CLAIM
     picture[lines > 0] = _OUTLINE
@@ -104,12 +104,13 @@ def show_preview(
         list(_COVERAGES).index(default),
         _COVERAGES.__getitem__,
         key=f"{key}-coverage-{hash(source)}",
+        horizontal=True,
         help="Only there is a model's extra shape scored as false, and bare ground learnt as such.",
     )
     picture, claim = result.claims[coverage]
     st.image(picture)
     found = result.placed.summary("Found")
-    st.caption(session.plain(f"{found} {claim} Dark ground is not claimed."))
+    st.caption(session.plain(f"{found} {claim} Grey ground is not claimed."))
     return result.placed, coverage
 
 

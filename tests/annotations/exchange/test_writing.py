@@ -160,6 +160,12 @@ def test_a_roof_cut_by_the_frame_or_by_no_data_is_marked(town, tmp_path, format,
     assert marks_in(tmp_path / name, format) == [False, True, True, False]
 
 
+def test_a_gap_far_from_the_frame_cuts_a_roof_too(town, tmp_path):
+    pixels = town.pixels.copy()
+    pixels[100:150, 140:175] = 0
+    assert layer(scene_of(tmp_path / "a.tif", pixels), HOUSE).truncated().all()
+
+
 def test_an_imported_shape_that_goes_on_past_the_edge_is_whole(town):
     found = layer(town.scene, shapely.box(-20, 20, 30, 50), shapely.box(0, 60, 30, 90))
     imported = replace(found, origins=np.array(["imported"] * 2, object))
