@@ -1,9 +1,11 @@
-"""A simulated corrector, who brings every building to IoU 0.7 with its true quad.
+"""A simulated corrector, who brings every building to IoU 0.8 with its true outline.
 
     python -m benchmarks.corrector DATASET
 
-A gesture is a click, a drag, a stroke or a key, and each goes through the real edit operations.
-The corrector's hand is unsteady, and it pays for every attempt, failed or not.
+Each edit goes through the real operations. A click, a drag and a key press count one each; changes
+of tool, pans and zooms count nothing, for tracing neither. The corrector's hand is unsteady. It
+foresees what its own drags will do, but not what the model will fit: it pays for every attempt, and
+for undoing those that did harm. Tracing takes a click for each true corner.
 """
 
 import sys
@@ -12,153 +14,222 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
 
-from rooftrace.annotations.editing.edits import Edit, EditContext
+from rooftrace.annotations.editing.edits import EditContext
+from rooftrace.annotations.editing.request import Edit
 from rooftrace.annotations.store.edit_log import Stamp
 from rooftrace.annotations.store.labels import Item, outlines_of
 from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.engine.evaluation.matching import LEAST_AREA_M2, compare
 from rooftrace.engine.imagery.dataset import Sample, read_dataset
-from rooftrace.engine.outlines.geometry import corners_of, quad_of, quads_of
+from rooftrace.engine.models.specs import DEFAULT_MODEL, MASK_MODEL, OUTLINE_MODEL
+from rooftrace.engine.outlines.geometry import corners_of
 from rooftrace.engine.runtime.errors import RooftraceError
 
-GOOD_IOU = 0.7
+GOOD_IOU = 0.8
 HAND_METRES = 0.15
+#: A label's corner counts for tracing if it stands this far off the straight wall.
+CORNER_METRES = 0.1
+#: What the corrector aims for, so that its hand still leaves `GOOD_IOU`.
+AIMED_IOU = 0.83
+MOST_DRAGS = 2
+
+
+def iou(first: shapely.Geometry, second: shapely.Geometry) -> float:
+    """Zero for a shape whose walls cross."""
+    if not first.is_valid:
+        return 0.0
+    shared = (first & second).area
+    return shared / (first.area + second.area - shared)
+
+
+def one_drag_away(corners: np.ndarray, roof: shapely.Polygon) -> list[np.ndarray]:
+    """What (K, 2) corners can become by dragging one to a roof's corner, or a wall through one."""
+    targets, results = corners_of(roof), []
+    for index, following in enumerate(np.roll(range(len(corners)), -1)):
+        moved = corners.copy()
+        moved[index] = targets[np.hypot(*(targets - corners[index]).T).argmin()]
+        results.append(moved)
+        x, y = corners[following] - corners[index]
+        normal = np.array([-y, x]) / (np.hypot(x, y) or 1)
+        for offset in np.unique(((targets - corners[index]) @ normal).round()):
+            moved = corners.copy()
+            moved[[index, following]] += offset * normal
+            results.append(moved)
+    return results
 
 
 class Corrector:
+    """Corrects one scene, and counts its `clicks` by the kind of edit."""
+
     def __init__(self, editing: EditContext, sample: Sample) -> None:
-        self.editing, self.rng, self.gestures = editing, np.random.default_rng(0), Counter()
-        self.every_quad = np.array(
-            [shapely.Polygon(quad_of(o, sample.frame)) for o in sample.outlines]
-        )
-        self.quads = self.every_quad[shapely.area(sample.outlines) * sample.gsd**2 >= LEAST_AREA_M2]
+        self.editing, self.clicks = editing, Counter[str]()
+        self.rng = np.random.default_rng(0)
+        self.every_roof = sample.outlines & sample.frame
+        self.roofs = self.every_roof[shapely.area(self.every_roof) * sample.gsd**2 >= LEAST_AREA_M2]
+
+    @property
+    def tracing_clicks(self) -> int:
+        """What drawing every roof by hand would take."""
+        outlines = shapely.simplify(self.roofs, CORNER_METRES / self.editing.scene.gsd)
+        rings = shapely.get_rings(shapely.get_parts(outlines))
+        return int((shapely.get_num_coordinates(rings) - 1).sum())
 
     def correct(self) -> None:
-        # A fitted or drawn quad may replace a neighbour, which then needs doing again.
+        """Mend every roof, remove what is left over, and mark every cell done."""
+        # A new shape may close or replace a neighbour's, which then needs doing again.
         for _ in range(3):
-            for quad in self.quads:
-                self.mend(quad)
-        for item in self.shown():
-            if not self.is_right(item):
-                self.remove(item)
+            for roof in self.roofs:
+                self.mend(roof)
+        self.remove_false_shapes()
         for cell in range(len(self.editing.grid)):
             self.do("finish", cell=cell)
 
-    def remove(self, item: Item) -> None:
-        """One tap, or where that would hit a neighbour too, a click and a key."""
-        tap = item.outline.point_on_surface()
-        if shapely.dwithin(outlines_of(self.shown()), tap, 1).sum() == 1:
-            self.do("strike", points=shapely.get_coordinates(tap))
-        else:
-            self.do("remove", 2, ids=[item.id])
-
-    def mend(self, quad: shapely.Polygon) -> None:
-        item, iou = self.best(quad)
-        if iou < GOOD_IOU and (neighbour := self.right_shape_under(quad)):
-            # Drawing here would replace it, so select it, copy it, and drag the copy's corners.
-            for copy in self.do("duplicate", 2, ids=[neighbour.id]):
-                self.do("reshape", 4, ids=[copy.id], rings=[[self.unsteady(corners_of(quad))]])
+    def mend(self, roof: shapely.Polygon) -> None:
+        """The cheapest means first: one drag, a box for the model, a few drags, drawing."""
+        if self.is_mapped(roof) or self.drag(roof, 1):
             return
-        if iou < 0.5:
-            seen = quad & self.editing.scene.frame
-            self.do("fit", points=self.unsteady(shapely.get_coordinates(seen.centroid), 4))
-            item, iou = self.best(quad)
-        drags = self.corner_drags(item, quad) if item and iou < GOOD_IOU else []
-        if iou < GOOD_IOU and not 0 < len(drags) <= 2:
-            self.do("draw", 4, points=self.unsteady(corners_of(quad)))
-        else:
-            for corners in drags:
-                self.do("reshape", ids=[item.id], rings=[[corners]])
+        before = self.best(roof)[1]
+        box = self.unsteady(np.reshape(roof.bounds, (2, 2)), 2)
+        if self.do("fit", points=box) and self.best(roof)[1] < before:
+            self.do("undo")
+        if not self.is_mapped(roof) and not self.drag(roof, MOST_DRAGS):
+            self.draw(roof)
 
-    def right_shape_under(self, quad: shapely.Polygon) -> Item | None:
-        for item in self.shown():
-            covered = (item.outline & quad).area > 0.4 * min(item.outline.area, quad.area)
-            if covered and self.is_right(item):
-                return item
-        return None
+    def drag(self, roof: shapely.Polygon, most: int) -> bool:
+        """Mend the roof's best shape if `most` drags will do it. Says whether they did."""
+        item, _ = self.best(roof)
+        if item is None or self.is_right(item):
+            return False
+        corners = corners_of(item.outline)
+        for count in range(1, most + 1):
+            options = one_drag_away(corners, roof)
+            best = max(options, key=lambda each: iou(shapely.Polygon(each), roof))
+            if iou(shapely.Polygon(best), roof) >= AIMED_IOU:
+                untouched = (best == corners_of(item.outline)).all(axis=1, keepdims=True)
+                placed = np.where(untouched, best, self.unsteady(best))
+                # A corner is dragged at once. A wall needs a click on its shape first.
+                self.do(
+                    "reshape",
+                    count + (not self.was_just_made(item)),
+                    ids=[item.id],
+                    rings=[[placed]],
+                )
+                return self.is_mapped(roof)
+            corners = best
+        return False
 
-    def is_right(self, item: Item) -> bool:
-        near = self.every_quad[shapely.intersects(self.every_quad, item.outline)]
-        return any(self.iou(item.outline, quad) >= GOOD_IOU for quad in near)
+    def was_just_made(self, item: Item) -> bool:
+        """The last shape made is still selected."""
+        return 0 < item.revision == self.editing.log.labels().revision
 
-    def corner_drags(self, item: Item, quad: shapely.Polygon) -> list[np.ndarray]:
-        """The shape after each drag of its worst corner; none if that would spoil a neighbour."""
-        if self.is_right(item):
-            return []
-        corners, drags = quads_of(np.array([item.outline]))[0], []
-        turns = [np.roll(corners_of(quad), turn, axis=0) for turn in range(4)]
-        wanted = min(turns, key=lambda each: np.abs(each - corners).sum())
-        while len(drags) < 4 and self.iou(shapely.Polygon(corners).buffer(0), quad) < GOOD_IOU:
-            corners, worst = corners.copy(), np.hypot(*(wanted - corners).T).argmax()
-            corners[worst] = self.unsteady(wanted[worst])
-            drags.append(corners)
-        return drags
+    def draw(self, roof: shapely.Polygon) -> None:
+        """A rectangle in three clicks if one fits, else the fewest corners that do."""
+        rectangle = shapely.oriented_envelope(roof)
+        if iou(rectangle & self.editing.scene.frame, roof) >= AIMED_IOU:
+            self.do("draw", 3, points=self.unsteady(corners_of(rectangle)))
+            return
+        simpler = shapely.simplify(roof, np.array([2, 1, 0.5, 0.25, 0]) / self.editing.scene.gsd)
+        outline = next(each for each in simpler if iou(each, roof) >= 0.9)
+        for kind, ring in [("draw", corners_of(outline)), *(("cut", h) for h in holes_of(outline))]:
+            closing = len(ring) != 4 or kind == "cut"
+            self.do(kind, len(ring) + closing, points=self.unsteady(ring))
 
-    def do(self, kind: str, gestures: int = 1, **details: object) -> list[Item]:
-        self.gestures[kind] += gestures
+    def remove_false_shapes(self) -> None:
+        """A click on each false shape, and a key for all those of a cell."""
+        false = [item for item in self.shown() if not self.is_right(item)]
+        cells = self.editing.grid.cells_of(outlines_of(false))
+        for cell in np.unique(cells):
+            ids = [item.id for item, at in zip(false, cells, strict=True) if at == cell]
+            self.do("remove", len(ids) + 1, ids=ids)
+
+    def do(self, kind: str, clicks: int = 1, **details: Any) -> list[Item]:
+        """Pay for an edit and apply it. A refused one changes nothing."""
+        self.clicks[kind] += clicks
         with suppress(RooftraceError):
             return self.editing.apply(Edit(kind, **details), Stamp("simulation", "benchmark"))
         return []
 
     def unsteady(self, points: np.ndarray, factor: float = 1) -> np.ndarray:
-        return points + self.rng.normal(
-            0, factor * HAND_METRES / self.editing.scene.gsd, points.shape
-        )
+        """Where the hand puts (K, 2) points."""
+        spread = factor * HAND_METRES / self.editing.scene.gsd
+        return points + self.rng.normal(0, spread, points.shape)
 
-    def shown(self) -> list[Item]:
-        labels = self.editing.log.labels()
-        return labels.buildings + self.editing.suggestions.open_in(labels, self.editing.scene.frame)
+    def shown(self, area: shapely.Geometry | None = None) -> list[Item]:
+        """The buildings and open suggestions that touch `area`, or all."""
+        labels, area = self.editing.log.labels(), area or self.editing.scene.frame
+        buildings = [labels.buildings[i] for i in labels.index.query(area, "intersects")]
+        return buildings + self.editing.suggestions.open_in(labels, area)
 
-    def best(self, quad: shapely.Polygon) -> tuple[Item | None, float]:
-        items = self.shown()
-        near = [items[i] for i in np.flatnonzero(shapely.intersects(outlines_of(items), quad))]
-        scored = [(item, self.iou(item.outline, quad)) for item in near]
+    def best(self, roof: shapely.Polygon) -> tuple[Item | None, float]:
+        """The shape that fits a roof best, and its IoU within the imagery."""
+        frame = self.editing.scene.frame
+        scored = [(item, iou(item.outline & frame, roof)) for item in self.shown(roof)]
         return max(scored, key=lambda pair: pair[1], default=(None, 0.0))
 
-    def iou(self, first: shapely.Geometry, second: shapely.Geometry) -> float:
-        frame = self.editing.scene.frame
-        return (first & second & frame).area / (((first | second) & frame).area or 1)
+    def is_mapped(self, roof: shapely.Polygon) -> bool:
+        """Whether a shape fits the roof well enough."""
+        return self.best(roof)[1] >= GOOD_IOU
+
+    def is_right(self, item: Item) -> bool:
+        """Whether a shape fits some roof well enough."""
+        outline = item.outline & self.editing.scene.frame
+        near = self.every_roof[shapely.intersects(self.every_roof, outline)]
+        return any(iou(outline, roof) >= GOOD_IOU for roof in near)
+
+
+def holes_of(outline: shapely.Geometry) -> list[np.ndarray]:
+    """The (K, 2) corners of each courtyard."""
+    rings = [ring for part in shapely.get_parts(outline) for ring in part.interiors]
+    return [shapely.get_coordinates(ring)[:-1] for ring in rings]
 
 
 def queue_of(
     workspace: Workspace, record: SceneRecord, editing: EditContext, sample: Sample
 ) -> np.ndarray:
-    """(cells, 2): how much the models disagree in each cell, and TQR-Net's errors there."""
-    result = compare(
-        editing.suggestions.found.outlines, sample.outlines, sample.frame, sample.gsd**2
-    )
-    wrong = editing.grid.cells_of(
-        np.concatenate([result.found[result.fp], result.truth[result.fn]])
-    )
-    errors = np.bincount(wrong, minlength=len(editing.grid))
+    """(cells, 2): how much the models disagree in each cell, and the suggestions' errors there."""
+    suggested = editing.suggestions.found.outlines
+    result = compare(suggested, sample.outlines, sample.frame, sample.gsd**2)
+    wrong = np.concatenate([result.found[result.fp], result.truth[result.fn]])
+    errors = np.bincount(editing.grid.cells_of(wrong), minlength=len(editing.grid))
     return np.column_stack([workspace.predictions.disagreement(record), errors])
 
 
 def run(dataset: Path, workspace: Workspace) -> None:
-    totals, queues = defaultdict(Counter), defaultdict(list)
-    tqr, unet = map(workspace.versions.get, ("tqr", "unet"))
+    """Correct every scene of a dataset, and print the effort for each place."""
+    clicks, counts, queues = defaultdict(Counter), defaultdict(Counter), defaultdict(list)
+    versions = [workspace.versions.get(role) for role in (DEFAULT_MODEL, OUTLINE_MODEL, MASK_MODEL)]
     for sample in read_dataset(dataset):
         record = workspace.scenes.add_in_place([sample.path])
         record = workspace.scenes.update(replace(record, gsd=sample.gsd))
-        for version in (tqr, unet):
+        for version in versions:
             workspace.predictions.wait_for(record, version)
-        editing = workspace.predictions.edit_context(record, tqr)
+        editing = workspace.predictions.edit_context(record, versions[0])
         queues[sample.place].append(queue_of(workspace, record, editing, sample))
         corrector = Corrector(editing, sample)
+        untouched = sum(map(corrector.is_mapped, corrector.roofs))
         corrector.correct()
-        left = sum(corrector.best(quad)[1] < GOOD_IOU for quad in corrector.quads)
         for place in (sample.place, "all"):
-            totals[place].update(corrector.gestures, buildings=len(corrector.quads), left=left)
-    for place, counts in sorted(totals.items()):
-        buildings, left = counts.pop("buildings"), counts.pop("left")
-        mending = (counts.total() - counts["finish"]) / buildings
-        print(f"{place}: {mending:.2f} a building besides `finish`; {left} of {buildings} wrong")
-        print("   ", {kind: round(count / buildings, 2) for kind, count in counts.items()})
+            clicks[place].update(corrector.clicks)
+            counts[place].update(
+                roofs=len(corrector.roofs),
+                untouched=untouched,
+                mapped=sum(map(corrector.is_mapped, corrector.roofs)),
+                tracing=corrector.tracing_clicks,
+            )
+    for place, count in sorted(counts.items()):
+        spent, roofs = clicks[place].total(), count["roofs"]
+        print(
+            f"{place}: {spent / count['tracing']:.2f} of tracing ({spent / roofs:.2f} against "
+            f"{count['tracing'] / roofs:.2f} clicks a building). Right at first: "
+            f"{count['untouched']}, at the end: {count['mapped']}, of {roofs}"
+        )
+        print("   ", {kind: round(each / roofs, 2) for kind, each in clicks[place].items()})
     for place, parts in queues.items():
         doubt, errors = np.concatenate(parts).T
         first = np.argsort(-doubt, kind="stable")[: len(doubt) // 5]

@@ -174,11 +174,10 @@ class CanvasPage:
 
     def __init__(self, page, scene):
         self.page, grid = page, Grid.over(scene)
-        page.get_by_role("spinbutton", name="Column").wait_for()
+        place = page.get_by_role("button", name=re.compile(r"Row \d+, column"))
+        place.wait_for()
         settle(page)
-        row, column = (
-            int(page.get_by_role("spinbutton", name=n).input_value()) - 1 for n in ("Row", "Column")
-        )
+        row, column = (int(number) - 1 for number in re.findall(r"\d+", place.inner_text()))
         self.cell = grid.area(row * grid.columns + column)
 
     def on_screen(self, points):

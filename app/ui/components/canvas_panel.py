@@ -184,10 +184,14 @@ def _show_queue(screen: _Screen) -> None:
         wanted_row, wanted_column = (st.session_state[f"{axis}-{visit}"] - 1 for axis in "yx")
         screen.go_to(wanted_row * grid.columns + wanted_column)
 
-    with st.container(horizontal=True, wrap=False):
-        rows = len(grid) // grid.columns
-        st.number_input("Row", 1, rows, row + 1, key=f"y-{visit}", on_change=jump)
-        st.number_input("Column", 1, grid.columns, column + 1, key=f"x-{visit}", on_change=jump)
+    # In a form, so that only its button moves the canvas, and no value that a field reports late.
+    with (
+        st.popover(f"Row {row + 1}, column {column + 1}", icon=":material/grid_on:"),
+        st.form(f"jump-{visit}", border=False),
+    ):
+        st.number_input("Row", 1, len(grid) // grid.columns, row + 1, key=f"y-{visit}")
+        st.number_input("Column", 1, grid.columns, column + 1, key=f"x-{visit}")
+        st.form_submit_button("Go to this cell", on_click=jump)
     st.caption(f"Buildings in this scene: {len(labels.buildings):,}.")
     if len(done) == len(grid):
         st.success("Every cell is done. Retrain from the sidebar, or export the buildings.")

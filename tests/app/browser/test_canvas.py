@@ -63,16 +63,23 @@ def test_cells_are_finished_one_at_a_time_and_a_reload_keeps_the_place(visit, se
     expect(page.get_by_text("1 of 6 cells done")).to_be_visible()
     visited = [CanvasPage(page, town.scene).cell]
     for _ in range(4):
-        with page.expect_navigation():
-            button(page, "Next cell").click()
+        place = button(page, ", column").inner_text()
+        button(page, "Next cell").click()
+        expect(button(page, ", column")).not_to_have_text(place, use_inner_text=True)
         visited.append(CanvasPage(page, town.scene).cell)
     assert len(set(visited)) == 5 and scene.labels().done.equals(canvas.cell)
+    button(page, ", column").click()
+    for axis, number in (("Row", "2"), ("Column", "3")):
+        page.get_by_role("spinbutton", name=axis).fill(number)
+    button(page, "Go to this cell").click()
+    expect(button(page, "Row 2, column 3")).to_be_visible()
+    page.keyboard.press("Escape")
     canvas.use("Strike")
     page.reload()
-    assert CanvasPage(page, town.scene).cell == visited[-1]
+    assert CanvasPage(page, town.scene).cell.bounds == (341, 192, 512, 384)
     expect(page.get_by_role("radio", name="Strike")).to_be_checked()
     page.get_by_role("radio", name="Editor").click()
-    assert tuple(EditorPage(page).run("e.review.boxOf(e.review.cell)")) == visited[-1].bounds
+    assert EditorPage(page).run("e.review.cell") == 5
 
 
 def test_cut_off_the_canvas_says_so_and_its_strokes_arrive_later(visit, cable, scene, town):
