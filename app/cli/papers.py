@@ -29,8 +29,8 @@ _FIVE = tuple(paper_configs())
 
 @commands.command()
 def papers(
-    training: Annotated[Path, typer.Argument(help="The COCO folder to train on.")],
-    test: Annotated[Path, typer.Argument(help="The COCO folder to score on.")],
+    training: Annotated[Path, typer.Argument(help="The dataset to train on.")],
+    test: Annotated[Path, typer.Argument(help="The dataset to score on.")],
     out: Annotated[Path, typer.Option(file_okay=False, help="A folder for weights and results.")],
     steps: Annotated[int | None, typer.Option(min=1, help="Train each for so many steps.")] = None,
     minutes: Annotated[float | None, typer.Option(help="Or for so long.")] = None,
@@ -54,12 +54,12 @@ def papers(
 
     With neither --steps nor --minutes, it scores what the folder holds.
     """
+    from rooftrace.annotations.exchange.datasets import read_any_dataset
     from rooftrace.app.api.lookup import find_model
     from rooftrace.app.cli.paper_runs import add_row, is_trained
     from rooftrace.app.reports.paper_rows import read_rows
     from rooftrace.app.reports.papers import CLAIMS, RESULT_FILES, render_results
     from rooftrace.engine.evaluation.assessment import check_area_types
-    from rooftrace.engine.imagery.dataset import read_dataset
     from rooftrace.engine.runtime.device import choose_device
     from rooftrace.engine.training.run import TrainingRun, train_checkpoint
 
@@ -67,10 +67,10 @@ def papers(
     for file in RESULT_FILES:
         check_output(out / file, overwrite)
     others = {_row_name(name): find_model(name, workspace) for name in model or []}
-    samples, types = read_dataset(test, gsd), parse_area_types(area_types)
+    samples, types = read_any_dataset(test, gsd), parse_area_types(area_types)
     check_area_types(samples, types)
     processor, configs = choose_device(device), paper_configs(backbone, width)
-    training_samples = read_dataset(training, gsd) if names else []
+    training_samples = read_any_dataset(training, gsd) if names else []
     weights = {name: out / f"{name}.safetensors" for name in names}
     runs = {
         name: TrainingRun(configs[name], training_samples, minutes, steps, seed, device=device)
