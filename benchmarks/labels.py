@@ -30,7 +30,7 @@ def run(folder: Path, scratch: Path) -> None:
     for name, kind in FORMATS.items():
         file = scratch / f"{name}{kind.suffix}"
         timed(f"export {name}", partial(write_layer, layer, file, name))
-        if name in ("geojson", "gpkg", "shapefile", "coco", "dota"):
+        if name in ("geojson", "gpkg", "shapefile", "geoparquet", "csv", "coco", "dota"):
             workspace = Workspace(scratch / name)
             record = workspace.scenes.add_in_place([path])
             timed(

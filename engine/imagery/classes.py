@@ -1,6 +1,7 @@
 """The one rule for which classes of a label file are buildings."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from enum import Enum, auto
 
@@ -10,7 +11,7 @@ from rooftrace.engine.runtime.errors import RooftraceError
 ALL = "all"
 
 _BUILDING = re.compile(
-    r"(buildings?|bldgs?|b[aâ]timents?|geb(ä|ae)ude|edif[ií]cios?|footprints?|rooftops?)"
+    r"(buildings?|bldgs?|batiments?|gebae?ude|edificios?|footprints?|rooftops?)"
     r"( (footprints?|outlines?))?"
 )
 _KIND_OF_BUILDING = re.compile(
@@ -53,8 +54,10 @@ class UnclearClasses(RooftraceError):
 
 
 def meaning_of(name: str) -> Meaning:
-    """Whatever its case, and whatever joins its words."""
-    words = " ".join(re.findall(r"[^\W\d_]+", name.lower()))
+    """Whatever its case and accents, and whatever joins its words."""
+    letters = unicodedata.normalize("NFKD", name.lower())
+    unaccented = "".join(each for each in letters if not unicodedata.combining(each))
+    words = " ".join(re.findall(r"[^\W\d_]+", unaccented))
     if _BUILDING.fullmatch(words):
         return Meaning.BUILDING
     if _KIND_OF_BUILDING.search(words):

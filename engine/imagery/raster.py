@@ -19,7 +19,6 @@ from rasterio.windows import Window
 
 from rooftrace.engine.imagery.margins import is_white, white_margins
 from rooftrace.engine.imagery.pixels import Bounds, resample
-from rooftrace.engine.imagery.placement import georeference_of as georeference_of
 from rooftrace.engine.imagery.vrt import is_vrt, vrt_sources
 from rooftrace.engine.runtime.errors import RooftraceError
 

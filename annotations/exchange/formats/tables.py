@@ -81,7 +81,7 @@ def read_csv(path: Path, scene: Scene) -> RawLabels:
                 continue
             if found := _WKT.match(text):
                 srid = found[1] or srid
-                texts.append(text[found.start(2) :])
+                texts.append(" ".join(text[found.start(2) :].split()))
                 cells = {name.strip(): cell for name, cell in zip(header, row, strict=False)}
                 kept = {k: cell for k, cell in cells.items() if k and cell and cell != row[column]}
                 tags.append(unpacked(kept))

@@ -45,6 +45,7 @@ def assert_houses(placed, tolerance=0.1):
         ("building|non-building|building_shadow|rooftop solar panel", "building"),
         ("house|shed|tree", "house|shed"),
         ("damaged_building|Gebäude|Wald", "damaged_building|Gebäude"),
+        ("ba\u0302timent|route", "ba\u0302timent"),
         ("0", "0"),
         ("car", None),
         ("house|tent", None),
