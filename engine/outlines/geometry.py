@@ -157,10 +157,15 @@ def shared_areas(first: np.ndarray, second: np.ndarray, least: np.ndarray) -> np
     return shared
 
 
+def group_numbers(count: int, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+    """(count,) a number from 0 for each index, the same for those joined by links i[k]–j[k]."""
+    links = scipy.sparse.coo_array((np.ones(len(i)), (i, j)), (count, count))
+    return scipy.sparse.csgraph.connected_components(links, directed=False)[1]
+
+
 def linked_groups(count: int, i: np.ndarray, j: np.ndarray) -> list[np.ndarray]:
     """The indices below `count`, in groups joined by the links i[k]–j[k]."""
-    links = scipy.sparse.coo_array((np.ones(len(i)), (i, j)), (count, count))
-    _, group = scipy.sparse.csgraph.connected_components(links, directed=False)
+    group = group_numbers(count, i, j)
     return np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group)))[:-1]
 
 

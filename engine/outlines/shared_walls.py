@@ -8,17 +8,18 @@
 The first two steps keep right angles. Lengths are in pixels of about 0.3 m.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import shapely
 
 from rooftrace.engine.outlines.buildings import Buildings
 from rooftrace.engine.outlines.geometry import (
+    group_numbers,
     largest_parts,
-    linked_groups,
     nearby_pairs,
     polygonal,
+    prepared,
 )
 from rooftrace.engine.outlines.rings import Rings, corners_between, unit
 
@@ -41,10 +42,12 @@ def share_walls(found: Buildings, frame: shapely.Polygon) -> np.ndarray:
     imagery's edge. One that loses most of its area to better ones comes back empty.
     """
     outlines = found.outlines.copy()
-    for batch in _independent_batches(outlines):
-        best_first = batch[np.argsort(-found.scores[batch], kind="stable")]
-        aligned = _aligned(outlines[best_first], found.scores[best_first] ** 2, frame)
-        outlines[best_first] = _without_overlaps(aligned)
+    for batch, pairs in _batches(outlines, _FACING_REACH):
+        outlines[batch] = _aligned(outlines[batch], pairs, found.scores[batch] ** 2, frame)
+    for batch, pairs in _batches(outlines, _WELD):
+        touching = batch[np.unique(pairs)]
+        best_first = touching[np.argsort(-found.scores[touching], kind="stable")]
+        outlines[best_first] = _without_overlaps(outlines[best_first])
     return outlines
 
 
@@ -57,20 +60,27 @@ def fit_against(
     """
     parts = shapely.get_parts(neighbours[shapely.dwithin(neighbours, outline, _FACING_REACH)])
     trust = np.append(1, np.full(len(parts), np.inf))
-    rest = _aligned(np.append(outline, parts), trust, frame)[0] - shapely.union_all(parts)
+    outlines = np.append(outline, parts)
+    aligned = _aligned(outlines, _neighbours(outlines, _FACING_REACH), trust, frame)
+    rest = aligned[0] - shapely.union_all(parts)
     # Opening it removes the slivers that are left between neighbours.
     body = rest.buffer(-_WELD, join_style="mitre").buffer(_WELD, join_style="mitre")
     return largest_parts(np.array([body.simplify(_WELD / 2)]))[0]
 
 
-def _independent_batches(outlines: np.ndarray) -> list[np.ndarray]:
-    """Indices in batches of whole blocks of neighbours, which keeps memory flat."""
+def _batches(outlines: np.ndarray, reach: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Indices in batches of whole blocks, and each batch's own `_neighbours`.
+
+    No block comes within `reach` of another, so they can be done apart, which keeps memory flat.
+    """
     if not len(outlines):
-        return []
-    blocks = linked_groups(len(outlines), *_neighbours(outlines, 4 * _FACING_REACH))
-    ends = np.cumsum([len(block) for block in blocks])
-    full = np.diff(ends // _BATCH, prepend=0) > 0
-    return [batch for batch in np.split(np.concatenate(blocks), ends[full]) if len(batch)]
+        return
+    pairs = _neighbours(outlines, reach)
+    blocks = group_numbers(len(outlines), *pairs)
+    batch_of = (np.cumsum(np.bincount(blocks)) // _BATCH)[blocks]
+    for number in np.unique(batch_of):
+        batch = np.flatnonzero(batch_of == number)
+        yield batch, np.searchsorted(batch, pairs[:, batch_of[pairs[0]] == number])
 
 
 def _neighbours(outlines: np.ndarray, reach: float) -> np.ndarray:
@@ -80,18 +90,22 @@ def _neighbours(outlines: np.ndarray, reach: float) -> np.ndarray:
     return pairs[:, shapely.dwithin(*outlines[pairs], reach)]
 
 
-def _aligned(outlines: np.ndarray, trust: np.ndarray, frame: shapely.Polygon) -> np.ndarray:
+def _aligned(
+    outlines: np.ndarray, pairs: np.ndarray, trust: np.ndarray, frame: shapely.Polygon
+) -> np.ndarray:
     """The first two steps, and the cut to `frame`.
 
     Small outlines follow large ones, and those with more `trust`. Infinite trust never moves.
     """
-    pairs = _neighbours(outlines, _FACING_REACH)
     # What lies beyond the frame is one more neighbour, so that a cut roof ends right at the edge.
     beyond = frame.buffer(10, join_style="mitre") - frame
     rings, trust = Rings.of(np.append(outlines, beyond)), np.append(trust, np.inf)
-    rings = _align_walls(_turn_parallel(rings, pairs, trust), trust)
+    rings = _turn_parallel(rings, pairs, trust)
+    at_edge = np.flatnonzero(~shapely.contains(prepared(frame.buffer(-_FACING_REACH)), outlines))
+    pairs = np.hstack([pairs, [at_edge, np.full(len(at_edge), len(outlines))]])
+    rings = _align_walls(rings, pairs, trust)
     aligned = polygonal(rings.polygons(len(trust))[:-1])
-    cut = ~shapely.covers(frame, aligned)
+    cut = ~shapely.covers(prepared(frame), aligned)
     aligned[cut] = polygonal(aligned[cut] & frame)
     return shapely.simplify(largest_parts(aligned), _WELD)
 
@@ -119,7 +133,7 @@ def _turn_parallel(rings: Rings, pairs: np.ndarray, trust: np.ndarray) -> Rings:
     return rings.at(rings.points + spokes * (np.exp(1j * turn(angles, angles[leaders])) - 1)[owner])
 
 
-def _align_walls(rings: Rings, trust: np.ndarray) -> Rings:
+def _align_walls(rings: Rings, pairs: np.ndarray, trust: np.ndarray) -> Rings:
     """Each wall moved onto the line of a neighbour's wall, if that is close."""
     starts, ends = rings.points, rings.points[rings.following]
     directions = unit(rings.sides)
@@ -133,21 +147,31 @@ def _align_walls(rings: Rings, trust: np.ndarray) -> Rings:
         return max(abs(start.imag), abs(end.imag)) <= reach_of[member]
 
     weights = np.abs(rings.sides).clip(min=1e-9) * trust[owner]
-    leaders = _choose_leaders(_matching_walls(rings), weights, may_follow)
+    leaders = _choose_leaders(_matching_walls(rings, pairs), weights, may_follow)
     return corners_between(rings.at(starts[leaders]), directions[leaders], starts, _CORNER_REACH)
 
 
-def _matching_walls(rings: Rings) -> np.ndarray:
+def _wall_pairs(rings: Rings, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Indices that pair each wall of a polygon with each wall of its neighbour."""
+    counts = np.bincount(rings.owners, rings.counts).astype(int)
+    starts, (first, second) = np.cumsum(counts) - counts, pairs
+    sizes = counts[first] * counts[second]
+    within = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    i, j = np.divmod(within, np.repeat(counts[second], sizes))
+    return i + np.repeat(starts[first], sizes), j + np.repeat(starts[second], sizes)
+
+
+def _matching_walls(rings: Rings, pairs: np.ndarray) -> np.ndarray:
     """(2, K) indices of walls that belong on one line, those with the longest contact first."""
     starts, ends = rings.points, rings.points[rings.following]
-    xs, ys = np.sort([starts.real, ends.real], axis=0), np.sort([starts.imag, ends.imag], axis=0)
-    margin = _FACING_REACH / 2
-    i, j = nearby_pairs(shapely.box(xs[0] - margin, ys[0] - margin, xs[1] + margin, ys[1] + margin))
-    owner, lengths = rings.owners[rings.ring_of_point], np.abs(rings.sides)
-    directions = unit(rings.sides)
-    sines = np.abs((directions[i] / directions[j]).imag)
-    possible = (owner[i] != owner[j]) & (sines < np.sin(_MOST_WALL_TURN))
-    i, j, sines = i[possible], j[possible], sines[possible]
+    lengths, directions = np.abs(rings.sides), unit(rings.sides)
+    i, j = _wall_pairs(rings, pairs)
+    middles = (starts + ends) / 2
+    near = np.abs(middles[i] - middles[j]) <= (lengths[i] + lengths[j]) / 2 + _FACING_REACH
+    i, j = i[near], j[near]
+    sines = np.abs((directions[i] * directions[j].conj()).imag)
+    parallel = sines < np.sin(_MOST_WALL_TURN)
+    i, j, sines = i[parallel], j[parallel], sines[parallel]
     longer, shorter = np.where(lengths[i] >= lengths[j], (i, j), (j, i))
 
     # The shorter wall's ends, along and across the longer one.
@@ -171,7 +195,7 @@ def _choose_leaders(
     """
     leaders, weight_of = list(range(len(weights))), weights.tolist()
     groups: dict[int, list[int]] = {}
-    for first, second in links.T.tolist():
+    for first, second in zip(*links.tolist(), strict=True):
         light, heavy = leaders[first], leaders[second]
         if light == heavy:
             continue
@@ -189,18 +213,11 @@ def _choose_leaders(
 
 def _without_overlaps(outlines: np.ndarray) -> np.ndarray:
     """A valid coverage, in which the earlier of two outlines keeps the ground that they share."""
-    touching = np.unique(_neighbours(outlines, _WELD))
-    if not len(touching):
+    if not len(outlines):
         return outlines
     cleaned = shapely.coverage_clean(
-        outlines[touching],
-        gap_width=_WIDEST_GAP,
-        snapping_distance=_WELD,
-        merge_strategy="min_index",
+        outlines, gap_width=_WIDEST_GAP, snapping_distance=_WELD, merge_strategy="min_index"
     )
     cleaned = largest_parts(polygonal(cleaned))
-    lost = shapely.area(cleaned) < _LEAST_KEPT_SHARE * shapely.area(outlines[touching])
-    cleaned[lost] = shapely.Polygon()
-    outlines = outlines.copy()
-    outlines[touching] = cleaned
-    return outlines
+    cleaned[shapely.area(cleaned) < _LEAST_KEPT_SHARE * shapely.area(outlines)] = shapely.Polygon()
+    return cleaned
