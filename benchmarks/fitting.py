@@ -14,7 +14,7 @@ import numpy as np
 import shapely
 import torch
 
-from rooftrace.annotations.models.predictions import load_detector
+from rooftrace.annotations.models.detectors import load_detector
 from rooftrace.engine.detection.stitch import stitch
 from rooftrace.engine.detection.windows import WindowGrid
 from rooftrace.engine.imagery.pixels import Picture

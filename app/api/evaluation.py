@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
+from rooftrace.annotations.exchange.datasets import read_any_dataset
 from rooftrace.app.api.lookup import PathIn, find_model
-from rooftrace.engine.imagery.dataset import read_dataset
 from rooftrace.engine.models.specs import DEFAULT_MODEL
 
 
@@ -25,11 +25,11 @@ def evaluate(
     workspace: PathIn | None = None,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> dict[str, Any]:
-    """Figures on a folder of COCO datasets: `places`, their `mean` and `std`, and `areas`.
+    """Figures on a labelled dataset: `places`, their `mean` and `std`, and `areas`.
 
     With `predictions`, a folder of GeoJSON or COCO files laid out like the dataset, no model runs.
     """
-    samples, weights = read_dataset(Path(dataset), gsd, classes), find_model(model, workspace)
+    samples, weights = read_any_dataset(Path(dataset), gsd, classes), find_model(model, workspace)
     from rooftrace.app.reports.evaluating import assess, assess_predictions
 
     if predictions is None:

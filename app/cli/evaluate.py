@@ -42,7 +42,7 @@ _TABLES = (
 @commands.command(context_settings={"allow_extra_args": True})
 def evaluate(
     context: typer.Context,
-    dataset: Annotated[Path, typer.Argument(help="A folder with COCO annotations.json files.")],
+    dataset: Annotated[Path, typer.Argument(help="A folder of labelled pictures.")],
     model: Annotated[
         list[str] | None, typer.Option(help=f"One or more models. Default: {', '.join(_COMPARED)}.")
     ] = None,
@@ -69,8 +69,8 @@ def evaluate(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Score models, or files of predictions, on labelled imagery."""
+    from rooftrace.annotations.exchange.datasets import read_any_dataset
     from rooftrace.app.api.lookup import find_model
-    from rooftrace.engine.imagery.dataset import read_dataset
 
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise RooftraceError(f"{report} must be a file name that ends in .html.")
@@ -81,7 +81,7 @@ def evaluate(
     if not names and not predictions:
         names = list(_COMPARED)
     weights = {name: find_model(name, workspace) for name in names}
-    samples, types = read_dataset(dataset, gsd, classes or ()), parse_area_types(area_types)
+    samples, types = read_any_dataset(dataset, gsd, classes or ()), parse_area_types(area_types)
     from rooftrace.app.reports.evaluating import assess_predictions
 
     of_files = [

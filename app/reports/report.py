@@ -74,7 +74,7 @@ def _loss_lines(history: dict[str, Any]) -> dict[str, np.ndarray]:
     return {
         part: np.array([(at["seconds"] / 60, at[part]) for at in curve if part in at], float)
         for part in (curve[0] if len(curve) > 1 else ())
-        if part != "seconds"
+        if part not in ("seconds", "steps")
     }
 
 

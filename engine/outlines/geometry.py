@@ -199,31 +199,6 @@ def wall_directions(outlines: np.ndarray) -> np.ndarray:
     return np.angle(sums) / 4
 
 
-def square_up(outline: shapely.Geometry) -> shapely.Geometry:
-    """Right angles throughout, along the outline's main direction. A quad becomes a rectangle."""
-    corners = corners_of(outline)
-    sides = (np.roll(corners, -1, axis=0) - corners) @ np.array([1, 1j])
-    turn = np.exp(1j * wall_directions(np.array([outline]))[0])
-    sides, middles = sides / turn, (corners @ np.array([1, 1j]) + sides / 2) / turn
-    across = np.abs(sides.real) >= np.abs(sides.imag)
-    starts = across != np.roll(across, 1)
-    if starts.sum() < 4:
-        return shapely.oriented_envelope(outline)
-    wall = np.cumsum(starts) % starts.sum()
-    lengths = np.abs(sides) + 1e-9
-    levels = np.where(across, middles.imag, middles.real)
-    level = np.bincount(wall, levels * lengths) / np.bincount(wall, lengths)
-    before = np.roll(level, 1)
-    points = (
-        np.where(np.bincount(wall, across) > 0, before + 1j * level, level + 1j * before) * turn
-    )
-    squared = shapely.Polygon(np.column_stack([points.real, points.imag]))
-    if not squared.is_valid or squared.area < 0.5 * outline.area:
-        return shapely.oriented_envelope(outline)
-    courtyards = shapely.Polygon(corners) - outline
-    return squared if courtyards.is_empty else squared - courtyards
-
-
 def rings_of(outlines: np.ndarray, decimals: int = 2) -> list[list[list[float]]]:
     """For each outline, its rings as flat x, y lists, the first corner not repeated."""
     parts, outline_of_part = shapely.get_parts(outlines, return_index=True)

@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
+from rooftrace.annotations.editing.suggestions import settled
 from rooftrace.annotations.models.cache import Prediction
 from rooftrace.annotations.store.labels import Labels
 from rooftrace.app.web.served import publish_shapes
@@ -68,12 +69,15 @@ class PanePair:
     def _pane(self, side: int, threshold: float, other_threshold: float) -> Pane:
         prediction, comparison = self._predictions[side], self._comparisons[side](threshold)
         ours, theirs = self._matchers[side], self._matchers[1 - side]
-        disputed = self._finished and _dispute(ours, theirs).at(threshold, other_threshold)
+        shown = prediction.found.scores >= threshold
+        disputed: np.ndarray | bool = False
+        if self._finished:
+            disputed = _dispute(ours, theirs).at(threshold, other_threshold)
+            disputed &= ~_settled(ours, self.labels)[shown]
         verdicts = overlay.Verdicts.of(comparison, disputed)
         if prediction.seconds is None:
             # A roof that the model has not reached yet is not missed.
             verdicts.truth[:] = overlay.HIDDEN
-        shown = prediction.found.scores >= threshold
         return Pane(self.scene, prediction, shown, self.labels, comparison, verdicts)
 
 
@@ -82,6 +86,14 @@ def _matcher(scene: Scene, labels: Labels, prediction: Prediction) -> Matcher:
     return Matcher(
         prediction.found, labels.outlines, scene.frame, scene.pixel_area, labels.complete
     )
+
+
+@lru_cache(4)
+def _settled(matcher: Matcher, labels: Labels) -> np.ndarray:
+    """Boolean over the found shapes: those on which people have had their say."""
+    judged = matcher.inside.copy()
+    judged[~matcher.inside] = settled(matcher.found[~matcher.inside], labels)
+    return judged
 
 
 _dispute = lru_cache(4)(overlay.Dispute)

@@ -39,22 +39,6 @@ def test_a_roof_cut_by_the_frame_keeps_its_walls_direction():
     assert iou(shapely.Polygon(geometry.quad_of(corner, frame)) & frame, corner) > 0.99
 
 
-@given(quads())
-def test_squaring_a_quad_gives_a_near_rectangle(quad):
-    squared = geometry.square_up(quad)
-    assert squared.area == pytest.approx(shapely.oriented_envelope(squared).area)
-    assert iou(squared, quad) > 0.7
-
-
-def test_squaring_keeps_an_l_shape_and_a_courtyard():
-    shape = shapely.Polygon([(0, 0), (40, 1), (41, 20), (20, 21), (21, 40), (1, 41)])
-    corners = geometry.corners_of(geometry.square_up(affinity.rotate(shape, 25)))
-    sides = corners - np.roll(corners, 1, axis=0)
-    assert len(corners) == 6
-    assert np.allclose((sides * np.roll(sides, 1, axis=0)).sum(axis=1), 0, atol=1e-6)
-    assert iou(geometry.square_up(COURTYARD), COURTYARD) > 0.999
-
-
 @given(st.lists(rectangles(200, 200), max_size=12))
 def test_suppression_leaves_no_clash_and_drops_nothing_without_cause(shapes):
     found = Buildings.of(shapes, np.linspace(1, 0.1, len(shapes)))
