@@ -3,9 +3,11 @@
     python -m benchmarks.corrector DATASET
 
 Each edit goes through the real operations. A click, a drag and a key press count one each; changes
-of tool, pans and zooms count nothing, for tracing neither. The corrector's hand is unsteady. It
-foresees what its own drags will do, but not what the model will fit: it pays for every attempt, and
-for undoing those that did harm. Tracing takes a click for each true corner.
+of tool, pans and zooms count nothing, and marking cells done is listed apart: tracing needs them
+too. The corrector's hand is unsteady. It foresees what its own drags will do, but not what the
+model will fit: it pays for every attempt, and for undoing those that did harm. Tracing takes a
+click for each true corner. The stricter yardstick is the same corrector with no model, who draws
+only as much as IoU 0.8 needs.
 """
 
 import sys
@@ -33,11 +35,12 @@ from rooftrace.engine.runtime.errors import RooftraceError
 
 GOOD_IOU = 0.8
 HAND_METRES = 0.15
-#: A label's corner counts for tracing if it stands this far off the straight wall.
-CORNER_METRES = 0.1
+#: A label's corner counts for tracing if it stands this far off the straight wall. Many labels
+#: come from masks, and nobody would click each step of their pixels.
+CORNER_METRES = 0.5
 #: What the corrector aims for, so that its hand still leaves `GOOD_IOU`.
 AIMED_IOU = 0.83
-MOST_DRAGS = 2
+MOST_DRAGS = 5
 
 
 def iou(first: shapely.Geometry, second: shapely.Geometry) -> float:
@@ -49,8 +52,10 @@ def iou(first: shapely.Geometry, second: shapely.Geometry) -> float:
 
 
 def one_drag_away(corners: np.ndarray, roof: shapely.Polygon) -> list[np.ndarray]:
-    """What (K, 2) corners can become by dragging one to a roof's corner, or a wall through one."""
-    targets, results = corners_of(roof), []
+    """What (K, 2) corners can become by dragging them all, one, or a wall, towards the roof."""
+    targets = corners_of(roof)
+    centres = shapely.get_coordinates(shapely.centroid([shapely.Polygon(corners), roof]))
+    results = [corners + centres[1] - centres[0]]
     for index, following in enumerate(np.roll(range(len(corners)), -1)):
         moved = corners.copy()
         moved[index] = targets[np.hypot(*(targets - corners[index]).T).argmin()]
@@ -75,10 +80,15 @@ class Corrector:
 
     @property
     def tracing_clicks(self) -> int:
-        """What drawing every roof by hand would take."""
+        """What clicking every corner of every roof would take."""
         outlines = shapely.simplify(self.roofs, CORNER_METRES / self.editing.scene.gsd)
         rings = shapely.get_rings(shapely.get_parts(outlines))
         return int((shapely.get_num_coordinates(rings) - 1).sum())
+
+    @property
+    def unaided_clicks(self) -> int:
+        """What drawing every roof just well enough would take."""
+        return sum(clicks for roof in self.roofs for _, clicks, _ in self.drawing_of(roof))
 
     def correct(self) -> None:
         """Mend every roof, remove what is left over, and mark every cell done."""
@@ -98,8 +108,11 @@ class Corrector:
         box = self.unsteady(np.reshape(roof.bounds, (2, 2)), 2)
         if self.do("fit", points=box) and self.best(roof)[1] < before:
             self.do("undo")
-        if not self.is_mapped(roof) and not self.drag(roof, MOST_DRAGS):
-            self.draw(roof)
+        drawing = self.drawing_of(roof)
+        worthwhile_drags = min(sum(clicks for _, clicks, _ in drawing) - 1, MOST_DRAGS)
+        if not self.is_mapped(roof) and not self.drag(roof, worthwhile_drags):
+            for kind, clicks, corners in drawing:
+                self.do(kind, clicks, points=self.unsteady(corners))
 
     def drag(self, roof: shapely.Polygon, most: int) -> bool:
         """Mend the roof's best shape if `most` drags will do it. Says whether they did."""
@@ -113,7 +126,7 @@ class Corrector:
             if iou(shapely.Polygon(best), roof) >= AIMED_IOU:
                 untouched = (best == corners_of(item.outline)).all(axis=1, keepdims=True)
                 placed = np.where(untouched, best, self.unsteady(best))
-                # A corner is dragged at once. A wall needs a click on its shape first.
+                # One more click, to select the shape.
                 self.do(
                     "reshape",
                     count + (not self.was_just_made(item)),
@@ -128,17 +141,17 @@ class Corrector:
         """The last shape made is still selected."""
         return 0 < item.revision == self.editing.log.labels().revision
 
-    def draw(self, roof: shapely.Polygon) -> None:
-        """A rectangle in three clicks if one fits, else the fewest corners that do."""
+    def drawing_of(self, roof: shapely.Polygon) -> list[tuple[str, int, np.ndarray]]:
+        """Each edit's kind, clicks and corners: a rectangle if one fits, else few corners."""
         rectangle = shapely.oriented_envelope(roof)
         if iou(rectangle & self.editing.scene.frame, roof) >= AIMED_IOU:
-            self.do("draw", 3, points=self.unsteady(corners_of(rectangle)))
-            return
+            return [("draw", 3, corners_of(rectangle))]
         simpler = shapely.simplify(roof, np.array([2, 1, 0.5, 0.25, 0]) / self.editing.scene.gsd)
         outline = next(each for each in simpler if iou(each, roof) >= 0.9)
-        for kind, ring in [("draw", corners_of(outline)), *(("cut", h) for h in holes_of(outline))]:
-            closing = len(ring) != 4 or kind == "cut"
-            self.do(kind, len(ring) + closing, points=self.unsteady(ring))
+        corners = corners_of(outline)
+        # All but a quad take one more click to close.
+        cuts = [("cut", len(hole) + 1, hole) for hole in holes_of(outline)]
+        return [("draw", len(corners) + (len(corners) != 4), corners), *cuts]
 
     def remove_false_shapes(self) -> None:
         """A click on each false shape, and a key for all those of a cell."""
@@ -221,12 +234,13 @@ def run(dataset: Path, workspace: Workspace) -> None:
                 untouched=untouched,
                 mapped=sum(map(corrector.is_mapped, corrector.roofs)),
                 tracing=corrector.tracing_clicks,
+                unaided=corrector.unaided_clicks,
             )
     for place, count in sorted(counts.items()):
-        spent, roofs = clicks[place].total(), count["roofs"]
+        spent, roofs = clicks[place].total() - clicks[place]["finish"], count["roofs"]
         print(
-            f"{place}: {spent / count['tracing']:.2f} of tracing ({spent / roofs:.2f} against "
-            f"{count['tracing'] / roofs:.2f} clicks a building). Right at first: "
+            f"{place}: {spent / roofs:.2f} clicks a building; {spent / count['tracing']:.2f} of "
+            f"tracing, {spent / count['unaided']:.2f} of drawing unaided. Right at first: "
             f"{count['untouched']}, at the end: {count['mapped']}, of {roofs}"
         )
         print("   ", {kind: round(each / roofs, 2) for kind, each in clicks[place].items()})
