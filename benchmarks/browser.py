@@ -24,6 +24,7 @@ from rooftrace.annotations.store.edit_log import Stamp
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.engine.imagery.display import write_overview
 from rooftrace.engine.imagery.practice import write_town
+from rooftrace.engine.models.specs import DEFAULT_MODEL, MASK_MODEL, OUTLINE_MODEL
 from rooftrace.engine.outlines.buildings import Buildings
 from tests.harness import EditorPage, Server, launch_browser, new_page, open_page
 
@@ -36,6 +37,11 @@ _DRAG_STEP = """(() => {
   e.top.context.getImageData(0, 0, 1, 1);
   return performance.now() - start;
 })()"""
+_GRIPS = {
+    "body": "[0, 1].map((i) => (e.selected[0].box[i] + e.selected[0].box[i + 2]) / 2)",
+    "wall": "[0, 1].map((i) => (e.selected[0].rings[0][i] + e.selected[0].rings[0][i + 2]) / 2)",
+    "corner": "e.selected[0].rings[0].slice(0, 2)",
+}
 _UNTIL_ANSWERED = """new Promise((resolve) => {
   const start = performance.now();
   e.store.onResult = () => requestAnimationFrame(() => resolve(performance.now() - start));
@@ -65,17 +71,20 @@ _WATCH_FRAMES = """() => {
 
 
 def report(name: str, milliseconds: list[float]) -> None:
+    """Print the spread of some timings."""
     median, high, worst = np.percentile(milliseconds, (50, 95, 100))
     print(f"{name}: median {median:.0f} ms, 95% {high:.0f} ms, worst {worst:.0f} ms", flush=True)
 
 
 def timed(name: str, action: Callable[[], object]) -> None:
+    """Print how long one action takes."""
     started = time.perf_counter()
     action()
     print(f"{name}: {time.perf_counter() - started:.2f} s", flush=True)
 
 
 def labelled_city(folder: Path, workspace: Workspace, buildings: int) -> np.ndarray:
+    """Add a generated scene of about so many buildings, with its labels. Returns their outlines."""
     side = side_for(buildings)
     outlines = write_city(folder / f"city-{side}.tif", side)
     record = workspace.scenes.add_in_place([folder / f"city-{side}.tif"])
@@ -91,9 +100,9 @@ def labelled_city(folder: Path, workspace: Workspace, buildings: int) -> np.ndar
 
 
 def predict_without_models(workspace: Workspace, outlines: np.ndarray) -> None:
-    """Store the truth, shaken, as both models' results. Their own time is measured elsewhere."""
+    """Store the truth, shaken, as the models' results. Their own time is measured elsewhere."""
     rng = np.random.default_rng(0)
-    for family in ("tqr", "unet"):
+    for family in (DEFAULT_MODEL, OUTLINE_MODEL, MASK_MODEL):
         corners = shapely.get_coordinates(outlines).reshape(-1, 5, 2)
         shaken = shapely.polygons(corners + rng.normal(0, 3, (len(corners), 1, 2)))
         found = Buildings(shaken, rng.uniform(0.3, 1, len(shaken)))
@@ -102,6 +111,7 @@ def predict_without_models(workspace: Workspace, outlines: np.ndarray) -> None:
 
 
 def editor(browser: Browser, folder: Path, workspace: Workspace) -> None:
+    """Dragging, saving and fitting among 20,000 shapes."""
     outlines = labelled_city(folder, workspace, 20_000)
     predict_without_models(workspace, outlines)
     with Server(workspace.root) as server:
@@ -110,12 +120,15 @@ def editor(browser: Browser, folder: Path, workspace: Workspace) -> None:
         centres = shapely.get_coordinates(shapely.centroid(outlines[5000:5030])).tolist()
         editing.look_at(*centres[0])
         editing.click(centres[0])
-        x, y = editing.on_screen(centres[0])
-        editing.page.mouse.down()
-        editing.page.mouse.move(x + 10, y)
-        report("drag step", [editing.run(_DRAG_STEP, [x + step, y]) for step in range(10, 70)])
-        editing.page.mouse.up()
-        editing.saved()
+        for part, grip in _GRIPS.items():
+            x, y = editing.on_screen(editing.run(grip))
+            editing.page.mouse.move(x, y)
+            editing.page.mouse.down()
+            editing.page.mouse.move(x + 10, y)
+            steps = [editing.run(_DRAG_STEP, [x + step, y]) for step in range(10, 70)]
+            report(f"drag step, {part}", steps)
+            editing.press("Escape")
+            editing.page.mouse.up()
         quads = [shapely.get_coordinates(each)[:4].tolist() for each in outlines[6000:6030]]
         report(
             "edit acknowledged",
@@ -128,6 +141,7 @@ def editor(browser: Browser, folder: Path, workspace: Workspace) -> None:
 
 
 def start(browser: Browser, folder: Path, workspace: Workspace) -> None:
+    """From a cold server to both overlays on a megapixel."""
     write_town(folder / "megapixel.tif", 1000, 1000, seed=11)
     server = Server(workspace.root)
     page = new_page(browser, server)
@@ -150,6 +164,7 @@ def start(browser: Browser, folder: Path, workspace: Workspace) -> None:
 
 
 def large(browser: Browser, folder: Path, workspace: Workspace) -> None:
+    """Compare on 400 megapixels."""
     predict_without_models(workspace, labelled_city(folder, workspace, 52_000))
     with Server(workspace.root) as server:
         page = open_page(browser, server)
@@ -185,11 +200,13 @@ def time_changes(page: Page, name: str) -> None:
 
 
 def wait_for_panes(page: Page, condition: str) -> None:
+    """Until a JavaScript condition on `pane` holds in both of Compare's."""
     panes = "document.querySelector('.rt-compare')?.view.panes"
     page.wait_for_function(f"{panes}?.every((pane, index) => {condition})", timeout=60_000)
 
 
 def pan(page: Page, name: str) -> None:
+    """Frame times while the map is dragged."""
     page.wait_for_timeout(4000)
     page.mouse.move(520, 400)
     page.mouse.down()
@@ -203,6 +220,7 @@ def pan(page: Page, name: str) -> None:
 
 
 def city(browser: Browser, folder: Path, workspace: Workspace) -> None:
+    """Compare and Map with 100,000 buildings."""
     outlines = labelled_city(folder, workspace, 100_000)
     with Server(workspace.root) as server:
         page = open_page(browser, server, "compare")

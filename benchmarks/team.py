@@ -22,6 +22,7 @@ from benchmarks.browser import report, wait_for_panes
 from rooftrace.annotations.intake import add_practice_town
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.engine.imagery.practice import write_town
+from rooftrace.engine.models.specs import DEFAULT_MODEL
 from tests.harness import Server, launch_browser, open_page
 
 PEOPLE = [f"person {number}" for number in range(10)]
@@ -36,8 +37,17 @@ def keep_editing(server: Server, scene: str, name: str, until: float) -> dict[st
         x, y = 700 + number % 45 * 6, PEOPLE.index(name) * 78 + number // 45 % 12 * 6
         edit = {"kind": "draw", "points": [[x, y], [x + 5, y], [x + 5, y + 5], [x, y + 5]]}
         key, started = f"{name}-{number}", time.monotonic()
-        sent = {"key": key, "client": name, "seen": revision, "model": "tqr", "device": "auto"}
-        body = {"edits": [sent | {"edit": edit}], "view": {"model": "tqr", "since": revision}}
+        sent = {
+            "key": key,
+            "client": name,
+            "seen": revision,
+            "model": DEFAULT_MODEL,
+            "device": "auto",
+        }
+        body = {
+            "edits": [sent | {"edit": edit}],
+            "view": {"model": DEFAULT_MODEL, "since": revision},
+        }
         answer = session.post(f"{server.url}/api/scenes/{scene}/edits", json=body).json()
         if "error" in answer["results"][0]:
             raise SystemExit(f"{key} was refused: {answer['results']}")
@@ -47,6 +57,7 @@ def keep_editing(server: Server, scene: str, name: str, until: float) -> dict[st
 
 
 def open_tab(browser: Browser, server: Server, name: str) -> Page:
+    """A logged-in page."""
     page = open_page(browser, server)
     page.get_by_label("Your name").fill(name)
     page.get_by_label("Token").fill((server.workspace / "token").read_text())
@@ -56,11 +67,14 @@ def open_tab(browser: Browser, server: Server, name: str) -> Page:
 
 
 def run(browser: Browser, folder: Path, minutes: float) -> None:
+    """Work for so many minutes, then check the log and print the timings."""
     workspace = Workspace(folder / "workspace")
     scene = add_practice_town(workspace)
     with Server(workspace.root, "--shared") as server, ThreadPoolExecutor(len(PEOPLE)) as pool:
         tabs = [open_tab(browser, server, name) for name in PEOPLE]
-        job = workspace.retraining.start(workspace.versions.get("tqr"), [scene], minutes, "cpu")
+        job = workspace.retraining.start(
+            workspace.versions.get(DEFAULT_MODEL), [scene], minutes, "cpu"
+        )
         started, memory = time.monotonic(), {}
         until = started + minutes * 60
         editing = {n: pool.submit(keep_editing, server, scene.id, n, until) for n in PEOPLE}

@@ -40,9 +40,10 @@ function nudge(editor, key) {
 }
 
 function enter(editor, key) {
-  if (!editor.tool.corners?.length) editor.review.finish();
-  else if (key) editor.tool.close();
-  else editor.notices.say("Finish the shape that you are drawing first, or press Esc.");
+  if (!editor.tool.corners?.length) return editor.review.finish();
+  if (!key) return editor.notices.say("Finish the shape that you are drawing first, or press Esc.");
+  editor.tool.close();
+  editor.review.ignoreSecondPress();
 }
 
 function remove(editor) {

@@ -15,9 +15,9 @@ export class Inspector {
   show(selected) {
     const shape = selected.length === 1 ? selected[0] : null;
     this.root.hidden = !selected.length;
-    if (shape && shape === this.shape) return;
+    if (shape && shape === this.shape && this.hasFacts) return;
     const isOther = shape?.id !== this.shape?.id;
-    this.shape = shape;
+    Object.assign(this, { shape, hasFacts: false });
     clearTimeout(this.timer);
     if (!shape) return this.root.replaceChildren(element("strong", {}, `${selected.length.toLocaleString("en")} shapes`));
     if (isOther) this.fill(shape, null);
@@ -30,7 +30,9 @@ export class Inspector {
     const isSaved = !store.unsaved.length;
     const response = isSaved ? await fetch(address(`api/scenes/${store.scene}/shape?${query}`)).catch(() => null) : null;
     const facts = response?.ok ? await response.json() : null;
-    if (shape === this.shape) this.fill(shape, facts);
+    if (shape !== this.shape) return;
+    this.hasFacts = Boolean(facts);
+    this.fill(shape, facts);
   }
 
   /** Without the server's `facts`, what the browser knows. */

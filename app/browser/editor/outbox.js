@@ -74,7 +74,7 @@ class Outbox {
     if (this.sending) return;
     this.sending = true;
     while (this.waiting.length) {
-      this.trouble = await this.send();
+      this.trouble = await this.send().catch(reportError);
       if (this.trouble) {
         this.listener?.onChange();
         await new Promise((resolve) => setTimeout(resolve, RETRY_MS));

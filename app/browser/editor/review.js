@@ -11,7 +11,7 @@ const TINTED_BELOW_PIXELS = 160;
 export class Review {
   constructor(editor) {
     this.editor = editor;
-    this.finishedAt = -Infinity;
+    this.pressedAt = -Infinity;
   }
 
   boxOf(cell) {
@@ -86,9 +86,13 @@ export class Review {
   }
 
   finish() {
-    if (performance.now() - this.finishedAt < LEAST_MS_ON_A_CELL || !this.send("finish")) return;
-    this.finishedAt = performance.now();
+    if (performance.now() - this.pressedAt < LEAST_MS_ON_A_CELL || !this.send("finish")) return;
+    this.ignoreSecondPress();
     this.next();
+  }
+
+  ignoreSecondPress() {
+    this.pressedAt = performance.now();
   }
 
   /** After a judgement, the nearest one; on the key alone, each in turn from the top. */

@@ -1,6 +1,7 @@
 """The sketch canvas: one magnified cell. It only takes gestures; the shapes are its background."""
 
 import json
+import zlib
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -76,12 +77,14 @@ class Sketch:
         drawing = (st.session_state.get(self.key) or {}).get("drawing") or {}
         objects = drawing.get("raw", {}).get("objects")
         if not objects:
+            self.corners = []
             return False
         sheet = _Sheet(**json.loads(objects[0]["text"]))
         gestures, corners = gestures_of(objects[1:], sheet.tool)
         if sheet == self._sheet:
             self.corners = corners
-        keyed = {f"{sheet.key}-{number}": gesture for number, gesture in enumerate(gestures)}
+        # Not by number: a canvas that comes back from another page has lost its strokes.
+        keyed = {f"{sheet.key}-{zlib.crc32(each.points.tobytes())}": each for each in gestures}
         new = {key: gesture for key, gesture in keyed.items() if key not in self._taken}
         if not new:
             return False

@@ -47,11 +47,15 @@ def test_hurried_corners_and_a_polygon_each_give_one_clean_shape(visit, server, 
     canvas.click([a, a, c, b, a, d, d])  # Crossed, and with corners clicked twice.
     (quad,) = wait_until(lambda: scene.labels().buildings)
     assert iou(quad.outline, shapely.box(20, 20, 60, 50)) > 0.95
+    canvas.page.get_by_role("radio", name="Editor").click()
+    EditorPage(canvas.page).page.get_by_role("radio", name="Canvas").click()
+    CanvasPage(canvas.page, town.scene).click(corners_of(shapely.box(20, 100, 60, 130)))
+    wait_until(lambda: len(scene.labels().buildings) == 2)
     ell = shapely.box(80, 80, 150, 150) - shapely.box(110, 80, 150, 120)
     canvas.use("Polygon")
     canvas.click(shapely.get_coordinates(ell))
-    wait_until(lambda: len(scene.labels().buildings) == 2)
-    drawn = scene.labels().outlines[1]
+    wait_until(lambda: len(scene.labels().buildings) == 3)
+    drawn = scene.labels().outlines[2]
     assert iou(drawn, ell) > 0.95 and len(corners_of(drawn)) == 6
 
 
