@@ -58,12 +58,21 @@ export class Notices {
 
   buildRefusal(entries) {
     const { store, map } = this.editor;
-    const { refusal } = entries[0];
+    const { refusal, edit } = entries[0];
     const [resend, discard] = [() => store.resend(entries), () => store.discard(entries)];
     const outlines = outlinesOf(entries);
     const show = outlines.length ? { Show: () => map.fitBounds(toBounds(boxAround(outlines)).pad(1), { animate: false }) } : {};
     if (refusal.clash) return this.build(refusal.error, { ...show, "Keep theirs": discard, "Use mine": resend });
-    return this.build(refusal.error, { ...show, ...(refusal.failed && { "Try again": resend }), Discard: discard });
+    if (refusal.failed) return this.build(refusal.error, { ...show, "Try again": resend, Discard: discard });
+    const reopen = () => {
+      discard();
+      this.editor.bringIntoView(outlines);
+      this.editor.useTool(edit.kind === "cut" ? "cut" : "polygon");
+      this.editor.tool.corners = edit.points;
+      this.say("Z takes back the last corner.");
+    };
+    const wasDrawn = outlines.length && edit.points;
+    return this.build(refusal.error, { ...(wasDrawn ? { "Go on drawing": reopen } : show), Discard: discard });
   }
 }
 

@@ -63,9 +63,9 @@ export class Panel {
 
   buildHelp() {
     const sections = Object.entries(ACTIONS).map(([title, actions]) => {
-      const rows = actions.flatMap(({ keys, shown, help }) => [
+      const rows = actions.flatMap(({ keys, shown, name, help }) => [
         element("dt", {}, shown ?? keys.join(", ")),
-        element("dd", {}, help),
+        element("dd", {}, title === "Tools" ? `${name}. ${help}` : help),
       ]);
       return element("section", {}, element("strong", {}, title), element("dl", {}, ...rows));
     });

@@ -22,6 +22,7 @@ from rooftrace.annotations.store.labels import Item, Status
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.engine.outlines.buildings import Buildings
 from rooftrace.engine.outlines.geometry import corners_of, rings_of
+from rooftrace.engine.outlines.wings import without_wing
 from rooftrace.engine.runtime.errors import RooftraceError
 from tests.strategies import iou, quads
 
@@ -38,7 +39,7 @@ def open_context(workspace, town, roofs=ROOFS, key="m"):
         suggestions,
         SimpleNamespace(
             footprint=lambda hint, _: shapely.multipoints(hint).buffer(9).envelope,
-            wing=lambda outline, click, _: None,
+            wing=lambda outline, click, _: without_wing(outline, shapely.Point(click)),
         ),
     )
 
@@ -157,6 +158,14 @@ def test_a_click_where_the_model_sees_no_roof_stores_nothing(editing):
     with pytest.raises(RooftraceError, match="no roof here"):
         do(blind, "fit", points=[(300, 200)])
     assert editing.log.labels().revision == 0
+
+
+def test_a_further_click_changes_a_wing_of_the_same_shape(editing):
+    (drawn,) = do(editing, "draw", points=ELL)
+    (changed,) = do(editing, "wing", drawn.id, points=[(270, 165)])
+    assert changed.id == drawn.id and iou(changed.outline, box(200, 100, 230, 180)) > 0.999
+    with pytest.raises(RooftraceError, match="no wing here"):
+        do(editing, "wing", drawn.id, points=[(210, 110)])
 
 
 def test_a_shape_below_the_threshold_can_be_found_by_its_bounds_and_accepted(editing):

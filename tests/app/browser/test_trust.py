@@ -123,9 +123,10 @@ def test_a_failing_or_refused_edit_waits_aside_and_blocks_no_other(edit, scene):
     expect(page.get_by_text("2 edits not saved")).to_be_visible()
     editor.button("Try again").click()
     expect(page.get_by_text("walls cross each other")).to_be_visible()
-    editor.button("Discard").click()
+    editor.button("Go on drawing").click()
+    editor.press("z", "z", "Enter")
     expect(page.get_by_text("All saved", exact=True)).to_be_visible()
-    assert lefts(scene) == [100, 140]
+    assert lefts(scene) == [0, 100, 140]
 
 
 def test_keys_and_buttons_act_only_on_what_is_on_screen(edit, scene):
