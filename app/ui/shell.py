@@ -83,7 +83,9 @@ def _pick_scene(workspace: Workspace) -> None:
         return
     if not state.get("scene"):
         state["scene"] = wanted or names[0]
-    # Streamlit leaves a widget's default out of the address, so this one has none.
+    # Streamlit leaves a widget's default and its first value out of the address.
+    if "last-scene" not in state and st.query_params.get("scene") != state["scene"]:
+        st.query_params["scene"] = state["scene"]
     state["last-scene"] = st.selectbox("Scene", names, None, key="scene", bind="query-params")
 
 

@@ -4,10 +4,10 @@ import streamlit as st
 
 
 def show_curves(curve: list[dict[str, float]], height: int, legend_columns: int = 5) -> None:
-    """The joint loss and its parts over time. Each point has `seconds` and a value for each."""
+    """The joint loss and its parts over time. Each point has its `seconds` and each loss."""
     if len(curve) < 2:
         return
-    parts = [name for name in curve[0] if name != "seconds"]
+    parts = [name for name in curve[0] if name not in ("seconds", "steps")]
     ticks = {"labelExpr": "datum.label + ' s'", "tickCount": 4}
     legend = {"orient": "bottom", "offset": 2, "columns": legend_columns, "labelFontSize": 11}
     # Plain Vega-Lite: every open tab draws this each second, and Altair's checks are slow.

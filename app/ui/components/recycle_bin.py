@@ -39,9 +39,11 @@ def show_bin(store: SceneStore | VersionStore) -> None:
                 horizontal=True, vertical_alignment="center", key=f"binned-{item.id}"
             ):
                 removed = session.time_in_words(item.removed or "")
-                st.markdown(f"{session.plain(item.name)}  \n:gray[removed {removed}]")
+                st.markdown(
+                    f"{session.plain(item.name)}  \n:gray[removed {removed}]", width="stretch"
+                )
                 session.action_button("Restore", f"restore-{key}", session.restore, store, item)
-                with st.popover("Delete for good", key=f"purging-{key}"):
+                with st.popover("Delete for good", type="tertiary", key=f"purging-{key}"):
                     st.write(f"Nothing can bring {session.plain(item.name)} back after this.")
                     session.action_button(
                         "Yes, delete it", f"purge-{key}", _purge, store, item, type="primary"

@@ -52,8 +52,8 @@ def _show_versions(workspace: Workspace) -> None:
                 if where := store.where_current(version, records):
                     label += f" :green-badge[current {session.plain(where)}]"
                 with st.expander(label, expanded=bool(where) or version is own[0]):
-                    _show_history(version, names)
                     _show_actions(store, version, scene, where)
+                    _show_history(version, names)
     recycle_bin.show_bin(store)
 
 

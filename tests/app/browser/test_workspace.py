@@ -1,5 +1,6 @@
 """Removing, restoring, locating and renaming, as a hurried user with two tabs does them."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -28,6 +29,8 @@ def test_a_removal_hits_only_the_scene_that_was_seen_and_can_be_undone(
     settle(first), settle(second)
     assert scenes.all() == [record for record in before if record != scene.record]
 
+    second.goto(f"{server.url}/models")
+    expect(second).to_have_url(re.compile(r"\?scene=."))
     second.goto(f"{server.url}/compare?scene=nowhere")
     expect(second.get_by_text("no scene called nowhere")).to_be_visible()
     second.goto(f"{server.url}/compare?scene={scene.name}")
@@ -52,11 +55,10 @@ def test_a_moved_image_is_located(visit, server, scene, town, tmp_path):
 
 
 def test_a_warning_stays_until_it_is_dismissed(visit, server, town, tmp_path):
-    (tmp_path / "bad.geojson").write_text("<html>")
     page = visit(server)
-    upload(page, variant(town.path, tmp_path / "warned.tif"), tmp_path / "bad.geojson")
+    upload(page, [variant(town.path, tmp_path / f"{year}.tif") for year in (2020, 2024)])
     button(page, "Add and compare").click()
-    warning = page.get_by_test_id("stAlert").filter(has_text="bad.geojson")
+    warning = page.get_by_test_id("stAlert").filter(has_text="These files make 2 scenes")
     expect(warning).to_be_visible()
     page.get_by_role("link", name="Models").click()
     expect(button(page, "Import a model")).to_be_visible()
