@@ -1,6 +1,7 @@
 """A workspace: one folder with a user's scenes, labels, models and training runs."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -45,7 +46,9 @@ class Workspace:
         self.scenes.digest_older_scenes()
         self.clear_leftovers()
         if job := self.retraining.latest():
-            self.retraining.status(job)  # Takes in a model that finished while nothing watched.
+            # Takes in a model that finished while nothing watched, unless the disk is read-only.
+            with suppress(OSError):
+                self.retraining.status(job)
 
     def clear_leftovers(self) -> None:
         """Delete old downloads, and the temporary files of processes that were killed."""

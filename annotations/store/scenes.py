@@ -24,7 +24,9 @@ from rooftrace.engine.runtime.files import replacing
 
 _SCENES_KEPT_OPEN = 8
 _COLUMNS = "id, name, facts, removed"
-_HOW_TO_LOCATE = "Its labels are safe. Show where the image is: Locate, or `rooftrace locate`."
+_HOW_TO_LOCATE = (
+    "The labels are safe. Locate the image on the map page, or with `rooftrace locate`."
+)
 
 
 class MissingImagery(RooftraceError):

@@ -45,10 +45,10 @@ def stamp(origin: str, seen: int | None = None) -> Stamp:
 
 @contextmanager
 def showing_errors() -> Iterator[None]:
-    """Show the block's `RooftraceError` in place, and go on with the page."""
+    """Show the block's `RooftraceError` or disk fault in place, and go on with the page."""
     try:
         yield
-    except RooftraceError as error:
+    except (RooftraceError, OSError) as error:
         if not messages.is_shown(str(error)):
             st.session_state.setdefault("errors", []).append(str(error))
             st.error(plain(error), icon=":material/error:")
