@@ -81,19 +81,23 @@ def _of_classes(classes: np.ndarray, file_name: str, chosen: Collection[str]) ->
 
 def _class_column(table: _Table) -> np.ndarray | None:
     """The column that tells buildings from other things, not one kind of building from another."""
-    for name in (*_CLASS_COLUMNS, *_POSSIBLE_CLASS_COLUMNS):
-        if name not in table.names:
-            continue
+    names = [name for name in (*_CLASS_COLUMNS, *_POSSIBLE_CLASS_COLUMNS) if name in table.names]
+    found = None
+    for name in names:
         column = table.column(name)
         values = set(column) - {""}
         meanings = set(map(meaning_of, values))
+        if meanings == {Meaning.BUILDING} and column.all():
+            return None  # Then any other column names kinds of building.
+        if found is not None or (column == "").mean() > 0.5:
+            continue
         building_and_more = {Meaning.BUILDING, Meaning.UNKNOWN} <= meanings
         codes = name in _CLASS_COLUMNS and meanings == {Meaning.UNKNOWN} and len(values) > 1
         # A label that differs from row to row is a name or a number.
         repeated = len(values) <= len(column) / 2
         if Meaning.SOMETHING_ELSE in meanings or building_and_more or (codes and repeated):
-            return column
-    return None
+            found = column
+    return found
 
 
 def _column_with(table: _Table, chosen: Collection[str]) -> np.ndarray:

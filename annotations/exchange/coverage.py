@@ -54,12 +54,14 @@ def _closed(outlines: np.ndarray, corner: np.ndarray) -> shapely.Geometry:
     """The filled ground of the tile at `corner`. All in cells."""
     closing, growth = CLOSING_METRES / _CELL_METRES, _GROWTH_METRES / _CELL_METRES
     origin, side = corner - _HALO_CELLS, _TILE_CELLS + 2 * _HALO_CELLS
-    local = shapely.transform(outlines, lambda points: points - origin)
     bare = np.ones((side, side), np.uint8)
-    rasterise.stroke(bare, local, 0)
-    # Closing fills a smaller roof from its walls.
-    rasterise.fill(bare, local[shapely.area(local) > closing**2], 0)
-    grown = cv2.distanceTransform(bare, cv2.DIST_L2, 5) <= closing + growth - 0.5
+    walls = shapely.get_coordinates(shapely.segmentize(outlines, closing / 3)) - origin
+    columns, rows = walls[((walls >= 0) & (walls < side)).all(axis=1)].astype(int).T
+    bare[rows, columns] = 0
+    # Closing fills a smaller roof from the points along its walls.
+    large = outlines[shapely.area(outlines) > 2 * closing**2]
+    rasterise.fill(bare, shapely.transform(large, lambda points: points - origin), 0)
+    grown = cv2.distanceTransform(bare, cv2.DIST_L2, 5) <= closing + growth
     closed = cv2.distanceTransform(grown.view(np.uint8), cv2.DIST_L2, 5) > closing
     # Neighbouring tiles overlap a little, so that no slit is left between them.
     trim = _HALO_CELLS - 2

@@ -17,7 +17,8 @@ _BUILDING = re.compile(
 _KIND_OF_BUILDING = re.compile(
     r"build|bldg|house|roof|footprint|dwelling|apartment|"
     r"\b(home|hut|shed|garage|barn|cabin|residential|commercial|industrial|school|church|"
-    r"mosque|temple|hospital|office|retail|hangar|tower|structure|detached|terrace)s?\b"
+    r"mosque|temple|hospital|office|retail|hangar|tower|structure|detached|terrace|"
+    r"station|terminal|depot|hall|shelter|pavilion)s?\b"
 )
 _NEGATION = re.compile(r"\b(no|non|not|nonbuilding|solar|panels?|shadows?|sites?|areas?)\b")
 _SOMETHING_ELSE = re.compile(

@@ -33,6 +33,7 @@ def create_geotiff(
         except RasterioError:
             check_room(scratch)
             raise
+        check_room(scratch)  # Or the overviews, which come last, may be lost.
         if not whole:
             raise OSError(errno.ENOSPC, "No room for a GeoTIFF")
 

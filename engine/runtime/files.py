@@ -61,7 +61,9 @@ def write_atomically(path: Path, content: bytes) -> None:
 def check_room(scratch: Path) -> None:
     """Raise the system's error if `scratch` cannot grow. For libraries that hide that cause."""
     with scratch.open("ab") as file:
+        size = file.tell()
         file.write(bytes(2**20))
+        file.truncate(size)
 
 
 @contextmanager

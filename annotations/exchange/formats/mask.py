@@ -168,6 +168,7 @@ def _numbering(
     Places count from 1, and 0 is ground.
     """
     histogram, nodata = _Histogram(), mask.dataset.nodata
+    nodata = np.nan if nodata is None else nodata
     if mask.is_float and all(_are_shares(strip, nodata) for _, strip in mask.strips()):
         return [1], lambda strip: (strip > 0.5) & (strip <= 1)
     for _, strip in mask.strips():
@@ -180,7 +181,7 @@ def _numbering(
     solid = sorted(v for v, count in histogram.inner.items() if count > 0.3 * histogram.pixels[v])
     if mask.name_of(0) not in map(str.lower, classes):
         solid = [value for value in solid if value > 0]
-    nodata = nodata * 0x010101 if nodata and mask.coloured else nodata
+    nodata = nodata * 0x010101 if mask.coloured else nodata
     if any(value != nodata for value in histogram.pixels if value > 0):
         solid = [value for value in solid if value != nodata or value == 0]
     if not solid:
@@ -188,7 +189,7 @@ def _numbering(
         solid = [max(solid, key=histogram.pixels.__getitem__)] if solid else []
     if len(solid) == 1 and solid[0] > 0:
         half = mask.brightness(np.array(solid))[0] / 2
-        blank = nodata if nodata != solid[0] else None
+        blank = nodata if nodata != solid[0] else np.nan
         return solid, lambda strip: (mask.brightness(strip) > half) & (strip != blank)
     table = np.array([*solid, np.inf])
 
@@ -199,7 +200,7 @@ def _numbering(
     return solid, places
 
 
-def _are_shares(strip: np.ndarray, nodata: float | None) -> bool:
+def _are_shares(strip: np.ndarray, nodata: float) -> bool:
     return bool(((strip <= 1) | (strip == nodata)).all())
 
 

@@ -74,8 +74,8 @@ def block(left, top, right, bottom):
 
 def test_two_far_buildings_claim_only_their_own_ground(bring_in, log, town):
     summary = bring_in([shapely.box(10, 10, 40, 40), shapely.box(470, 340, 500, 370)])
-    assert "marks 2% of the scene" in summary
-    assert log.labels().complete.area < 0.03 * town.scene.frame.area
+    share = log.labels().complete.area / town.scene.frame.area
+    assert 0.01 < share < 0.03 and f"marks {share:.0%} of the scene" in summary
 
 
 def test_labels_for_two_of_four_tiles_claim_those_two(bring_in, log):

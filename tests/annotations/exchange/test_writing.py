@@ -16,9 +16,13 @@ from affine import Affine
 from PIL import Image
 from pyarrow import parquet
 
+from rooftrace.annotations.exchange.chips import LabelledScene, plan_chips
+from rooftrace.annotations.exchange.dataset_writing import write_dataset
 from rooftrace.annotations.exchange.exporting import layer_of_found
 from rooftrace.annotations.exchange.formats.registry import FORMATS, write_layer
 from rooftrace.annotations.intake import place_files
+from rooftrace.annotations.store.labels import Item, Labels, Status
+from rooftrace.engine.imagery.display import write_overview
 from rooftrace.engine.imagery.practice import PLACE
 from rooftrace.engine.imagery.scene import open_scene
 from rooftrace.engine.outlines.buildings import Buildings
@@ -72,6 +76,17 @@ def test_a_full_disk_is_reported_and_leaves_the_old_file_whole(town, tmp_path, f
         with pytest.raises(WriteError, match=name), disk_full_at(room):
             write_layer(many, folder / name, format, overwrite=True)
         assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_a_full_disk_leaves_no_overview_and_no_dataset_in_part(town, tmp_path):
+    write_overview(town.scene, tmp_path / "a.tif", lambda share: None)
+    with pytest.raises(WriteError), disk_full_at((tmp_path / "a.tif").stat().st_size - 50):
+        write_overview(town.scene, tmp_path / "out" / "b.tif", lambda share: None)
+    done = Labels(1, {"done": Item("done", Status.DONE, town.scene.frame)})
+    chips = plan_chips([LabelledScene("town", town.scene, done)], 256)
+    with pytest.raises(WriteError, match="disk is full"), disk_full_at(5000):
+        write_dataset(chips, tmp_path / "out", "coco")
+    assert not list((tmp_path / "out").iterdir())
 
 
 @pytest.mark.parametrize(("format", "name"), OUTPUTS)
