@@ -73,14 +73,14 @@ def time_ours(name: str, path: Path, device: str) -> dict[str, float]:
         spans.append(time.perf_counter() - started)
         return found
 
-    detector.find, lanes = find, InferenceThreads(detector.model.device, 2).width
+    detector.find, threads = find, InferenceThreads(detector.model.device, 2).width
     for _ in range(5):
         spans.clear()
         started = time.perf_counter()
         found = api.detect(path, name, device=device)
         stitched = time.perf_counter()
-        found.save(path.with_suffix(".geojson"))
-        runs.append((stitched - started, time.perf_counter() - stitched, sum(spans) / lanes))
+        found.save(path.with_suffix(".geojson"), overwrite=True)
+        runs.append((stitched - started, time.perf_counter() - stitched, sum(spans) / threads))
     seconds, writing, in_model = min(runs)
     rest = 1 - in_model / (seconds + writing)
     return {"seconds": seconds, "writing": writing, "shapes": len(found), "rest": rest}
