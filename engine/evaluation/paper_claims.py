@@ -61,8 +61,10 @@ def contour_claims(quads: Scores, masks: Scores, boxes: Scores) -> list[Claim]:
     """What TQR-Net's paper says in words. The scores are against rectangles."""
     quad_ap = quads.mean("polygon_ap")
     return [
-        Claim.of("Quads fit better than upright boxes", quad_ap - boxes.mean("polygon_ap")),
-        Claim.of("Quads fit better than masks", quad_ap - masks.mean("polygon_ap")),
+        Claim.of(
+            "Quads beat upright boxes in AP as rectangles", quad_ap - boxes.mean("polygon_ap")
+        ),
+        Claim.of("Quads beat masks in AP as rectangles", quad_ap - masks.mean("polygon_ap")),
         Claim.of("Quads take less time and memory than masks", _NOT_MEASURED),
     ]
 
