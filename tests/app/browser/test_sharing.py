@@ -80,10 +80,10 @@ def test_every_route_is_behind_the_login(shared, town):
     assert wrong.status_code == 401 and not wrong.cookies and "<b>" not in wrong.text
 
 
-def test_a_shared_server_reads_nothing_outside_its_folders(shared, town):
+def test_a_shared_server_reads_nothing_outside_its_folders(shared, town, tmp_path):
     scene_store, member = Workspace(shared.workspace).scenes, shared.logged_in("first")
     inside = scene_store.add_in_place([variant(town.path, shared.library / "inside.tif")])
-    (shared.library / "link.tif").symlink_to(town.path)
+    (shared.library / "link.tif").symlink_to(variant(town.path, tmp_path / "outside.tif"))
     outside = scene_store.add_in_place([shared.library / "link.tif"])
     tiles = [member.get(f"{shared.url}/api/scenes/{r.id}/tiles/0/0/0") for r in (inside, outside)]
     scene_store.remove(outside)

@@ -6,6 +6,8 @@ from playwright.sync_api import expect
 
 from rooftrace.annotations.store.edit_log import Stamp
 from rooftrace.annotations.store.labels import Item, Status
+from rooftrace.engine.models.specs import MASK_MODEL
+from rooftrace.engine.outlines.buildings import Buildings
 from rooftrace.engine.outlines.geometry import corners_of, from_rings
 from tests.harness import EditorPage
 
@@ -180,3 +182,24 @@ def test_a_false_shape_clicked_in_compare_is_selected_and_not_the_label_under_it
     editor.press("x")
     editor.saved()
     assert len(scene.labels().having(Status.REJECTED)) == len(scene.labels().buildings) == 1
+
+
+def test_a_rejected_shape_loses_its_highlight_and_the_other_models_stays(visit, server, scene):
+    workspace = scene.workspace
+    for version in workspace.versions.all():
+        width = 60 if version.id == MASK_MODEL else 20
+        found = Buildings.of([shapely.box(20, 20, 20 + width, 50)])
+        workspace.predictions.cache.write(scene.record, version, found, seconds=0)
+
+    def wait_for_disputed(page, counts):
+        panes = "document.querySelector('.rt-compare')?.view.panes"
+        page.wait_for_function(f"{panes}?.map((p) => p.groups?.d.length).join() === '{counts}'")
+
+    page = visit(server, f"compare?scene={scene.name}")
+    wait_for_disputed(page, "1,1")
+    page.get_by_role("link", name="Correct").click()
+    editor = EditorPage(page)
+    editor.press("n", "x")
+    editor.saved()
+    page.get_by_role("link", name="Compare").click()
+    wait_for_disputed(page, "0,1")

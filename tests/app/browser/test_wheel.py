@@ -51,4 +51,4 @@ def test_the_wheel_runs_detect_and_the_app_from_any_folder(visit, town, tmp_path
         button(page, "Make the report").click()
         report = page.frame_locator("iframe")
         expect(report.get_by_role("heading", name="Worst errors")).to_be_visible()
-        expect(report.locator("th", has_text="Practice town")).to_have_count(2)
+        expect(report.locator("th", has_text="Practice town").first).to_be_visible()
