@@ -122,11 +122,14 @@ def test_u_nets_windows_are_upright_and_scaled_by_a_tenth_at_most(tiny_scene):
         ("pcm", 6, 144, 120),
     ],
 )
-def test_each_model_run_small_overfits_a_tiny_scene(tiny_scene, preset, width, side, steps):
+def test_each_model_run_small_overfits_a_tiny_scene(
+    tiny_scene, monkeypatch, preset, width, side, steps
+):
     model, samples = small(preset, width), read_dataset(tiny_scene)
     optimiser = torch.optim.Adam(model.train().parameters(), 3e-3)
     sampler = CropSampler(samples, PRESETS["pcm"], SPECS["pcm"].recipe, 0)
-    sampler._paper_placement = lambda *_: (np.eye(2), np.full(2, 92 * (preset == "unet-paper")))
+    placement = np.eye(2), np.full(2, 92 * (preset == "unet-paper"))
+    monkeypatch.setattr("rooftrace.engine.training.crops.lattice_placement", lambda *_: placement)
     batch = sampler.batch(1, side)
     for _ in range(steps):
         optimiser.zero_grad()
