@@ -6,11 +6,14 @@ from pathlib import Path
 
 import platformdirs
 
+from rooftrace.annotations.changes.comparing import Comparisons
 from rooftrace.annotations.exchange.formats.osm import Overpass
 from rooftrace.annotations.models.predictions import Predictions
 from rooftrace.annotations.models.retraining import Retraining
 from rooftrace.annotations.models.versions import VersionStore
+from rooftrace.annotations.store.comparisons import ComparisonStore
 from rooftrace.annotations.store.database import Database
+from rooftrace.annotations.store.references import ReferenceStore
 from rooftrace.annotations.store.scenes import SceneStore
 from rooftrace.annotations.store.scratch import clear_leftovers
 from rooftrace.engine.runtime.errors import RooftraceError
@@ -43,6 +46,8 @@ class Workspace:
         self.versions = VersionStore(self.root, database)
         self.predictions = Predictions(self.scenes, self.versions)
         self.retraining = Retraining(self.root / "runs", self.scenes, self.versions)
+        self.references = ReferenceStore(database)
+        self.comparisons = Comparisons(self.scenes, self.references, ComparisonStore(database))
         self.scenes.digest_older_scenes()
         self.clear_leftovers()
         if job := self.retraining.latest():

@@ -5,7 +5,10 @@ import zlib
 
 import numpy as np
 import rasterio
+import shapely
 from affine import Affine
+
+from rooftrace.engine.outlines.rasterise import fill
 
 
 def variant(source, target, metres_east=0):
@@ -15,4 +18,15 @@ def variant(source, target, metres_east=0):
     with rasterio.open(target, "r+") as file:
         file.write(mark[None], 1, window=((0, 1), (0, 4)))
         file.transform = Affine.translation(metres_east, 0) @ file.transform
+    return target
+
+
+def cleared(image, target, outlines):
+    """A copy of a GeoTIFF in which the ground has grown over these outlines and their shadows."""
+    shutil.copy(image, target)
+    with rasterio.open(target, "r+") as file:
+        pixels = file.read().transpose(1, 2, 0).copy()
+        ground = np.median(pixels, axis=(0, 1))
+        fill(pixels, shapely.buffer(outlines, 8), tuple(ground.tolist()))
+        file.write(pixels.transpose(2, 0, 1))
     return target

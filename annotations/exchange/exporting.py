@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import shapely
+from pyproj import CRS
+from pyproj.exceptions import CRSError
 
 from rooftrace.annotations.editing.edits import EditContext
 from rooftrace.annotations.exchange.formats.layer import Layer
@@ -13,8 +15,10 @@ from rooftrace.annotations.store.labels import Item, Labels, Status, outlines_of
 from rooftrace.engine.evaluation.matching import Comparison
 from rooftrace.engine.imagery.scene import Scene
 from rooftrace.engine.outlines.buildings import Buildings
+from rooftrace.engine.outlines.frames import LONLAT
 from rooftrace.engine.outlines.geometry import MOST_SHARED, overlaps
 from rooftrace.engine.outlines.squaring import square_found
+from rooftrace.engine.runtime.errors import RooftraceError
 
 
 def layer_of_found(scene: Scene, found: Buildings, credit: str = "") -> Layer:
@@ -62,6 +66,26 @@ def squared_up(layer: Layer) -> Layer:
     outlines = layer.outlines.copy()
     outlines[suggested] = square_found(found, scene.pixel_size, scene.frame)
     return replace(layer, outlines=outlines).select(~shapely.is_empty(outlines))
+
+
+def known_crs(crs: object) -> str:
+    """A CRS as a user gives it, such as EPSG:27700, in the one spelling that we use."""
+    try:
+        parsed = CRS.from_user_input(crs).to_2d()
+    except CRSError as error:
+        raise RooftraceError(f"There is no CRS '{crs}'. Give one such as EPSG:3857.") from error
+    if not (parsed.is_projected or parsed.is_geographic):
+        raise RooftraceError(f"{parsed.name} is no CRS for a map. Give one such as EPSG:3857.")
+    return LONLAT if parsed.equals(LONLAT, ignore_axis_order=True) else parsed.to_string()
+
+
+def in_crs(layer: Layer, crs: object) -> Layer:
+    """The layer, to be written in the CRS that a user gives. None leaves it to the format."""
+    if crs is None:
+        return layer
+    if layer.scene.georeference is None:
+        raise RooftraceError(f"{layer.scene.name} has no georeference, so it fits no CRS.")
+    return replace(layer, crs=known_crs(crs))
 
 
 def without_mapped(layer: Layer, overpass: Overpass) -> Layer:

@@ -3,16 +3,15 @@
 An import is one operation, and the ids of its shapes and of its ground start with that key.
 """
 
-import json
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Any
 
 import numpy as np
 import shapely
 
 from rooftrace.annotations.exchange.coverage import Coverage
+from rooftrace.annotations.exchange.formats.columns import tags_json
 from rooftrace.annotations.exchange.placing import Placed, count_of
 from rooftrace.annotations.store.edit_log import EditLog, Operation, Stamp
 from rooftrace.annotations.store.labels import Item, Labels, Status, outlines_of
@@ -119,7 +118,9 @@ def store_labels(
             )
         items = [replace(item, status=Status.ABSENT) for item in replaced]
         for number, (outline, tags) in enumerate(zip(stored.outlines, stored.tags, strict=True)):
-            items.append(Item(f"{stamp.key}-{number}", Status.IMPORTED, outline, tags=_json(tags)))
+            items.append(
+                Item(f"{stamp.key}-{number}", Status.IMPORTED, outline, tags=tags_json(tags))
+            )
         if not ground.is_empty:
             items.append(Item(f"{stamp.key}-area", Status.COVERED, ground))
         return items
@@ -182,9 +183,3 @@ def undo_import(log: EditLog, imported: Import, stamp: Stamp) -> str:
     gone = count_of(len(imported.buildings), "building")
     message = f"Took back the import of {imported.name}, with its {gone}."
     return f"{message} Brought back {back:,} that it had replaced." if back else message
-
-
-def _json(tags: dict[str, Any]) -> str | None:
-    # NaN, which differs from itself, is how GDAL leaves a number blank.
-    filled = {key: value for key, value in tags.items() if value is not None and value == value}
-    return json.dumps(filled, default=str) if filled else None

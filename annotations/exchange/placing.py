@@ -81,8 +81,13 @@ def count_of(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
-def place_labels(raw: RawLabels, scene: Scene, name: str, classes: Collection[str] = ()) -> Placed:
-    """The buildings of the file called `name`. `classes` are those that the user chose."""
+def place_labels(
+    raw: RawLabels, scene: Scene, name: str, classes: Collection[str] = (), off_scene: bool = False
+) -> Placed:
+    """The buildings of the file called `name`. `classes` are those that the user chose.
+
+    With `off_scene`, those that lie outside the scene are kept, as long as some lie on it.
+    """
     tags = raw.tags or [{}] * len(raw.shapes)
     placed = Placed(raw.shapes, tags, shapely.Polygon(), skipped=raw.skipped.copy())
     placed.crowds = raw.crowds
@@ -102,12 +107,13 @@ def place_labels(raw: RawLabels, scene: Scene, name: str, classes: Collection[st
     on_scene = _near_scene(placed.outlines, scene)
     near = _near_scene(placed.outlines, scene, 3 * CLOSING_METRES / scene.gsd)
     placed.beyond = placed.outlines[near & ~on_scene]
-    placed.keep(on_scene, "outside the scene")
+    placed.keep(on_scene | off_scene, "outside the scene")
     placed.repaired = int((~shapely.is_valid(placed.outlines)).sum())
     placed.outlines = polygonal(placed.outlines)
     placed.keep(shapely.area(placed.outlines) > 0, "not an area")
-    placed.keep(shapely.intersects(placed.outlines, scene.frame), "outside the scene")
-    if not len(placed.outlines):
+    on_scene = shapely.intersects(placed.outlines, scene.frame)
+    placed.keep(on_scene | off_scene, "outside the scene")
+    if not on_scene.any():
         raise _elsewhere(name, scene)
     placed.keep(first_of_their_kind(placed.outlines), "repeated")
     return placed
@@ -198,6 +204,11 @@ def _to_pixels(shapes: np.ndarray, crs: str | None, scene: Scene, name: str) -> 
         raise RooftraceError(
             f"The axes in {name} look swapped: latitude comes first. "
             "Save it with longitude (or easting) first."
+        )
+    if crs is None and np.abs(shapely.total_bounds(shapes)).max() > 360:
+        raise RooftraceError(
+            f"{name} names no CRS, and its coordinates lie on {scene.name} neither in WGS 84 nor "
+            f"in {scene.crs_name}. Save it with its CRS; a Shapefile needs its .prj."
         )
     raise _elsewhere(name, scene)
 

@@ -110,6 +110,11 @@ class Database:
 def unused_name(connection: sqlite3.Connection, table: str, wanted: str) -> str:
     """`wanted`, or else the first of "wanted (2)", "wanted (3)"… that no row of `table` has."""
     taken = {name for (name,) in connection.execute(f"SELECT name FROM {table}")}
+    return first_unused(wanted, taken)
+
+
+def first_unused(wanted: str, taken: set[str]) -> str:
+    """`wanted`, or else the first of "wanted (2)", "wanted (3)"… that is not `taken`."""
     name, number = wanted, 1
     while name in taken:
         number += 1

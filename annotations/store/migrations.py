@@ -45,6 +45,24 @@ _FORMAT_2 = (
     """UPDATE current_models
         SET scope = (SELECT json_group_object(id, json_extract(facts, '$.footprint')) FROM scenes)
         WHERE model IN (SELECT id FROM models WHERE parent IS NOT NULL)""",
+    # `shapes` is `Buildings.to_bytes`, and `tags` a JSON list of each shape's attributes.
+    """CREATE TABLE reference_layers (
+        id TEXT PRIMARY KEY, scene TEXT NOT NULL REFERENCES scenes ON DELETE CASCADE,
+        name TEXT NOT NULL, buildings INTEGER NOT NULL, credit TEXT NOT NULL, removed TEXT,
+        shapes BLOB NOT NULL, tags TEXT NOT NULL
+    )""",
+    # Of a scene with a reference layer or with an earlier scene. `verdicts` is `Verdicts.to_bytes`.
+    """CREATE TABLE comparisons (
+        id TEXT PRIMARY KEY, scene TEXT NOT NULL REFERENCES scenes ON DELETE CASCADE,
+        reference TEXT REFERENCES reference_layers ON DELETE CASCADE,
+        earlier_scene TEXT REFERENCES scenes ON DELETE CASCADE,
+        model TEXT NOT NULL, added TEXT NOT NULL, verdicts BLOB NOT NULL
+    )""",
+    """CREATE TABLE decisions (
+        comparison TEXT NOT NULL REFERENCES comparisons ON DELETE CASCADE,
+        position INTEGER NOT NULL, decision TEXT NOT NULL, author TEXT NOT NULL, time TEXT NOT NULL,
+        PRIMARY KEY (comparison, position)
+    ) WITHOUT ROWID""",
 )
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1, _FORMAT_2)

@@ -8,13 +8,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import platformdirs
 
-from rooftrace.annotations.exchange.exporting import layer_of_found, squared_up
+from rooftrace.annotations.exchange.exporting import in_crs, layer_of_found, squared_up
+from rooftrace.annotations.exchange.formats.layer import Layer
 from rooftrace.annotations.exchange.formats.registry import write_layer
+from rooftrace.annotations.exchange.zones import area_of_interest, centred_in
 from rooftrace.annotations.models.detectors import load_detector
 from rooftrace.app.api.lookup import PathIn, find_model
+from rooftrace.app.api.result import MapResult
 from rooftrace.engine.imagery.raster import Bands
 from rooftrace.engine.imagery.scene import Scene, open_scene
 from rooftrace.engine.models.catalogue import SHIPPED, weights_key
@@ -23,7 +25,7 @@ from rooftrace.engine.outlines.buildings import Buildings
 
 
 @dataclass(frozen=True)
-class Detection:
+class Detection(MapResult):
     """The buildings found in one scene."""
 
     scene: Scene
@@ -38,19 +40,23 @@ class Detection:
         """Whether the scene's resolution, `scene.gsd`, is a guess."""
         return self.scene.scale_estimated
 
-    @property
-    def outlines(self) -> np.ndarray:
-        """Shapely polygons in longitude and latitude, else in the site's grid or in pixels."""
-        return layer_of_found(self.scene, self.buildings).placed()
+    def layer(self) -> Layer:
+        """The buildings as the writers take them."""
+        return layer_of_found(self.scene, self.buildings)
 
     def save(
-        self, path: PathIn, format: str | None = None, square: bool = False, overwrite: bool = False
+        self,
+        path: PathIn,
+        format: str | None = None,
+        square: bool = False,
+        overwrite: bool = False,
+        crs: object = None,
     ) -> None:
         """Write a file in the format that its suffix picks, or in the one named.
 
         An existing file is replaced only with `overwrite`, and the imagery never.
         """
-        layer = layer_of_found(self.scene, self.buildings)
+        layer = in_crs(self.layer(), crs)
         write_layer(squared_up(layer) if square else layer, Path(path), format, overwrite)
 
 
@@ -60,6 +66,7 @@ def detect(
     *,
     gsd: float | None = None,
     bands: Bands | None = None,
+    area: PathIn | None = None,
     threshold: float | None = None,
     thorough: bool = False,
     device: str = "auto",
@@ -69,23 +76,39 @@ def detect(
 ) -> Detection:
     """Find the buildings in one image, or in adjacent GeoTIFFs taken as one.
 
+    `area` is a file of polygons: only the buildings whose centre lies in one are kept.
     `cluster` is a Dask client. A long run that is killed resumes when it is called again.
     """
     weights = find_model(model, workspace)
-    paths = [Path(image)] if isinstance(image, str | PathLike) else [Path(each) for each in image]
-    scene = open_scene(paths, gsd, bands)
+    scene = open_scene(as_paths(image), gsd, bands)
+    interest = None if area is None else area_of_interest(Path(area), scene)
     detector = load_detector(weights, device, thorough)
     # Only now, so that bad input is refused before the seconds that PyTorch takes to load.
     from rooftrace.engine.detection.cluster import detect_on_cluster
-    from rooftrace.engine.detection.scale import estimate_gsd
     from rooftrace.engine.detection.sliding_window import SlidingWindow
 
-    if not scene.scale_known:
-        guess = estimate_gsd(load_detector(SHIPPED[OUTLINE_MODEL], device), scene)
-        scene = scene.at_gsd(guess, estimated=True)
+    scene = with_scale(scene, device)
     name = f"{scene.identity}-{weights_key(weights)}{'-thorough' * thorough}.db"
     journal = platformdirs.user_cache_path("rooftrace") / "unfinished" / name
     least = detector.model.config.threshold if threshold is None else threshold
-    windows = SlidingWindow(detector, scene, journal, least=least)
+    windows = SlidingWindow(detector, scene, journal, least=least, area=interest)
     results = detect_on_cluster(cluster, windows, scene, weights, device) if cluster else None
-    return Detection(scene, windows.run(on_progress, results))
+    found = windows.run(on_progress, results)
+    if interest is not None:
+        found = found[centred_in(found.outlines, interest)]
+    return Detection(scene, found)
+
+
+def as_paths(files: PathIn | Sequence[PathIn]) -> list[Path]:
+    """One file or several, as a list."""
+    return [Path(files)] if isinstance(files, str | PathLike) else [Path(each) for each in files]
+
+
+def with_scale(scene: Scene, device: str) -> Scene:
+    """The scene, at an estimated resolution if it states none."""
+    if scene.scale_known:
+        return scene
+    from rooftrace.engine.detection.scale import estimate_gsd
+
+    guess = estimate_gsd(load_detector(SHIPPED[OUTLINE_MODEL], device), scene)
+    return scene.at_gsd(guess, estimated=True)

@@ -1,19 +1,28 @@
-"""`rooftrace detect` over many inputs: which images, at what resolution, into which files."""
+"""A command over many images: which images, at what resolution, into which files."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+import typer
+
+from rooftrace.annotations.exchange.exporting import known_crs
 from rooftrace.annotations.exchange.formats.registry import (
     FORMATS,
     READERS,
+    Format,
+    check_gis_format,
     check_layer_output,
     files_of,
     format_for,
 )
+from rooftrace.annotations.exchange.zones import OutsideArea, read_zones
+from rooftrace.app.cli.terminal import tell
 from rooftrace.engine.imagery.dataset import ANNOTATIONS, stated_resolutions
-from rooftrace.engine.imagery.scene import find_images, open_scene
+from rooftrace.engine.imagery.scene import Scene, find_images, open_scene
 from rooftrace.engine.runtime.errors import RooftraceError
+from rooftrace.engine.runtime.files import check_output
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,7 @@ class _Image:
 class Plan:
     """The tasks, and a message for each input that cannot become one."""
 
+    format: Format
     tasks: list[Task] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
@@ -47,24 +57,35 @@ def plan(
     gsd: float | None,
     format: str | None,
     overwrite: bool,
-    weights: Path,
+    other_inputs: list[Path],
+    area: Path | None = None,
+    crs: str | None = None,
 ) -> Plan:
     """Decide everything, and refuse what may not be written, before any detection starts."""
-    result = Plan()
+    suffixes = {*READERS, *(each.suffix for each in FORMATS.values())}
+    is_one_file = out.is_file() or (out.suffix.lower() in suffixes and not out.is_dir())
+    if is_one_file:
+        # Before its suffix is judged, so that an input is called an input.
+        check_output(out, True, [*inputs, *other_inputs])
+    result = Plan(format_for(out, format if is_one_file else format or "geojson"))
+    if crs:
+        check_gis_format(result.format, "another CRS")
+        known_crs(crs)
+    if area:
+        read_zones(area)
+        other_inputs = [*other_inputs, area]
     images = _find(inputs, gsd, result.failures)
     annotations = {image.path.with_name(ANNOTATIONS) for image in images}
-    read = [*files_of([image.path for image in images]), *annotations, weights]
-    suffixes = {*READERS, *(each.suffix for each in FORMATS.values())}
-    if out.is_file() or (out.suffix.lower() in suffixes and not out.is_dir()):
+    read = [*files_of([image.path for image in images]), *annotations, *other_inputs]
+    if is_one_file:
         check_layer_output(out, format, overwrite, read)
         _into_one_file(images, out, result)
         return result
-    suffix = format_for(out, format or "geojson").suffix
     # Only a file that an input shares can be one, which spares comparing each with all.
     by_identity = {_identity(path): path for path in read if path.exists()}
     writers: dict[Path, Path] = {}
     for image in images:
-        target = out / image.relative.with_suffix(suffix)
+        target = out / image.relative.with_suffix(result.format.suffix)
         try:
             if target in writers:
                 raise RooftraceError(f"{writers[target]} would write {target} too. Rename one.")
@@ -76,6 +97,32 @@ def plan(
             writers[target] = image.path
             result.tasks.append(Task([image.path], target, image.gsd))
     return result
+
+
+def run(plan: Plan, do: Callable[[Task], str]) -> bool:
+    """Do each task, print what `do` says of it, and return whether nothing failed.
+
+    An image outside the area of interest is passed over, unless they all are.
+    """
+    for failure in plan.failures:
+        tell(failure)
+    failed, outside = bool(plan.failures), 0
+    for task in plan.tasks:
+        try:
+            typer.echo(f"{task.out}: {do(task)}")
+        except OutsideArea as error:
+            outside += 1
+            tell(str(error) if len(plan.tasks) == 1 else f"{task.images[0]}: outside the area.")
+        except (RooftraceError, OSError) as error:
+            failed = True
+            tell(f"{task.images[0]}: {error}")
+    return not failed and outside < len(plan.tasks)
+
+
+def scale_remark(scene: Scene) -> str:
+    """What to add to a summary if the scene's resolution is a guess."""
+    remark = f" (at an estimated {scene.gsd:g} m a pixel; --gsd gives areas)"
+    return remark if scene.scale_estimated else ""
 
 
 def _identity(path: Path) -> tuple[int, int]:

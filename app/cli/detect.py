@@ -7,6 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from rooftrace.app.cli.terminal import (
+    AreaOption,
+    BandsOption,
+    CrsOption,
     DeviceOption,
     FormatOption,
     GsdOption,
@@ -20,7 +23,6 @@ from rooftrace.app.cli.terminal import (
     tell,
 )
 from rooftrace.engine.models.specs import DEFAULT_MODEL
-from rooftrace.engine.runtime.errors import RooftraceError
 
 commands = typer.Typer()
 
@@ -31,9 +33,9 @@ def detect(
     out: Annotated[Path, typer.Option(help="A file, whose suffix picks the format, or a folder.")],
     model: ModelOption = DEFAULT_MODEL,
     gsd: GsdOption = None,
-    bands: Annotated[
-        tuple[int, int, int] | None, typer.Option(help="The red, green and blue bands, from 1.")
-    ] = None,
+    bands: BandsOption = None,
+    area: AreaOption = None,
+    crs: CrsOption = None,
     threshold: ThresholdOption = None,
     thorough: ThoroughOption = False,
     square: SquareOption = False,
@@ -50,36 +52,30 @@ def detect(
     from rooftrace.app.cli import batch
 
     weights = find_model(model, workspace)
-    plan = batch.plan(inputs, out, gsd, format, overwrite, weights)
-    tasks, failures = plan.tasks, plan.failures
-    for failure in failures:
-        tell(failure)
-    options: dict[str, Any] = {"bands": bands, "threshold": threshold, "device": device}
+    plan = batch.plan(inputs, out, gsd, format, overwrite, [weights], area, crs)
+
+    def detect_in(task: batch.Task) -> str:
+        with progress_bar(task.images[0].name) as show:
+            found = api.detect(
+                task.images,
+                weights,
+                gsd=task.gsd,
+                bands=bands,
+                area=area,
+                threshold=threshold,
+                thorough=thorough,
+                device=device,
+                cluster=cluster,
+                on_progress=show,
+            )
+        found.save(task.out, format, square, overwrite, crs)
+        for note in found.scene.notes:
+            tell(f"{task.images[0]}: {note}")
+        return f"{len(found):,} buildings{batch.scale_remark(found.scene)}"
+
     with _cluster(scheduler, workers) as cluster:
-        for task in tasks:
-            try:
-                with progress_bar(task.images[0].name) as show:
-                    found = api.detect(
-                        task.images,
-                        weights,
-                        gsd=task.gsd,
-                        thorough=thorough,
-                        cluster=cluster,
-                        on_progress=show,
-                        **options,
-                    )
-                found.save(task.out, format, square, overwrite)
-            except (RooftraceError, OSError) as error:
-                failures.append(f"{task.images[0]}: {error}")
-                tell(failures[-1])
-                continue
-            summary = f"{task.out}: {len(found):,} buildings"
-            if found.gsd_estimated:
-                summary += f" (at an estimated {found.scene.gsd:g} m a pixel; --gsd gives areas)"
-            typer.echo(summary)
-            for note in found.scene.notes:
-                tell(f"{task.images[0]}: {note}")
-    raise typer.Exit(1 if failures else 0)
+        succeeded = batch.run(plan, detect_in)
+    raise typer.Exit(0 if succeeded else 1)
 
 
 def _cluster(scheduler: str | None, workers: int | None) -> Any:

@@ -7,6 +7,7 @@ import typer
 
 from rooftrace.app.cli import (
     backup,
+    changes,
     check_device,
     dataset,
     detect,
@@ -34,7 +35,7 @@ commands = typer.Typer(
     rich_markup_mode=None,
 )
 
-_GROUPS = (serve, detect, evaluate, train, papers, check_device, onnx_export)
+_GROUPS = (serve, detect, changes, evaluate, train, papers, check_device, onnx_export)
 _WORKSPACE_GROUPS = (scenes, imports, exchange, dataset, retrain, backup)
 for group in (*_GROUPS, *_WORKSPACE_GROUPS):
     commands.add_typer(group.commands)

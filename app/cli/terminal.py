@@ -20,6 +20,17 @@ DeviceOption = Annotated[str, typer.Option("--device", help="auto, cuda, cuda:N,
 GsdOption = Annotated[
     float | None, typer.Option("--gsd", help="Metres per pixel. Overrules what files state.")
 ]
+BandsOption = Annotated[
+    tuple[int, int, int] | None,
+    typer.Option("--bands", help="The red, green and blue bands, from 1."),
+]
+AreaOption = Annotated[
+    Path | None,
+    typer.Option("--area", help="A file of polygons. Only buildings centred in one are kept."),
+]
+CrsOption = Annotated[
+    str | None, typer.Option("--crs", help="The output's CRS, such as EPSG:27700.")
+]
 ClassOption = Annotated[
     list[str] | None,
     typer.Option("--class", help="A class or layer that means a building, or `all`. Repeatable."),

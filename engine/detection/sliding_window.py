@@ -7,16 +7,19 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import shapely
 
 from rooftrace.engine.detection.detector import Detector
 from rooftrace.engine.detection.journal import Journal
 from rooftrace.engine.detection.stitch import stitch
 from rooftrace.engine.detection.threads import InferenceThreads
-from rooftrace.engine.detection.windows import WindowGrid
+from rooftrace.engine.detection.windows import Window, WindowGrid
 from rooftrace.engine.imagery.pixels import Bounds, Imagery
 from rooftrace.engine.outlines.buildings import Buildings
 
 _LEAST_WINDOWS_TO_JOURNAL = 8
+# How far a building whose centre is in an area may reach out of it.
+_AREA_MARGIN_METRES = 100
 
 #: Windows' indices with what was found in each, in the window's own pixels.
 WindowResults = Iterable[tuple[int, Buildings]]
@@ -26,7 +29,7 @@ class SlidingWindow:
     """One detection. Other threads may set `focus`, and call `buildings`, while it runs.
 
     `journal` is a file that lets it resume, `side` the largest window in the model's pixels, and
-    `least` the lowest score to keep.
+    `least` the lowest score to keep. Windows far from `area`, in the imagery's pixels, are skipped.
     """
 
     def __init__(
@@ -36,6 +39,7 @@ class SlidingWindow:
         journal: Path | None = None,
         side: int | None = None,
         least: float = 0.0,
+        area: shapely.Geometry | None = None,
     ) -> None:
         model = detector.model
         self.detector, self.side, self.least = detector, side or model.window, least
@@ -44,6 +48,10 @@ class SlidingWindow:
         self._journal = Journal(journal) if journal and long else None
         # As bytes, which take a fifth of the memory of shapes.
         self._found = self._journal.finished() if self._journal else {}
+        if area is not None:
+            self._found = (
+                dict.fromkeys(self._outside(area), Buildings.of().to_bytes()) | self._found
+            )
         #: The part of the imagery to do first.
         self.focus: Bounds | None = None
         self._durations: list[float] = []
@@ -100,6 +108,18 @@ class SlidingWindow:
             waiting[index] = False
             yield index
 
+    def detect_windows(self, windows: list[Window], pixels: np.ndarray) -> list[Buildings]:
+        """The buildings in each window's own pixels, from their (B, H, W, 3) uint8."""
+        return self.detector.predict(pixels)
+
+    def _outside(self, area: shapely.Geometry) -> list[int]:
+        """The windows that see nothing of a building in the area."""
+        bounds = np.array([window.bounds for window in self.grid.windows])
+        views = shapely.box(*(bounds * np.tile(self.grid.scale, 2)).T)
+        margin = _AREA_MARGIN_METRES / min(self.grid.imagery.pixel_size)
+        near = shapely.STRtree(views).query(area, "dwithin", margin)
+        return np.setdiff1d(np.arange(len(views)), near).tolist()
+
     def _detect_here(self) -> WindowResults:
         remaining, reading = self.remaining(), threading.Lock()
         threads = InferenceThreads(
@@ -109,12 +129,13 @@ class SlidingWindow:
         def detect_next() -> list[tuple[int, Buildings]]:
             with reading:
                 indices = list(islice(remaining, self.detector.batch_size))
-                pixels = [self.grid.read_window(self.grid.windows[index]) for index in indices]
+                windows = [self.grid.windows[index] for index in indices]
+                pixels = [self.grid.read_window(window) for window in windows]
             if not indices:
                 return []
             with threads.turn:
                 started = time.perf_counter()
-                found = self.detector.predict(np.stack(pixels))
+                found = self.detect_windows(windows, np.stack(pixels))
                 self._durations.append((time.perf_counter() - started) / threads.width)
             return list(zip(indices, found, strict=True))
 

@@ -195,11 +195,15 @@ def find_images(folder: Path) -> list[Path]:
     return sorted(
         path
         for path in folder.rglob("*")
-        if path.suffix.lower() in IMAGE_SUFFIXES
-        and path.is_file()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and (path.suffix.lower() != ".gpkg" or _holds_tiles(path))
+        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and is_image(path)
     )
+
+
+def is_image(path: Path) -> bool:
+    """Whether it is a file in a format of imagery."""
+    suffix = path.suffix.lower()
+    return suffix in IMAGE_SUFFIXES and path.is_file() and (suffix != ".gpkg" or _holds_tiles(path))
 
 
 def _holds_tiles(geopackage: Path) -> bool:

@@ -1,6 +1,6 @@
 """Between outlines and pixels."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice, pairwise
 
 import cv2
@@ -46,6 +46,31 @@ def stroke(
     line = cv2.LINE_AA if smooth else cv2.LINE_8
     rings = list(chain.from_iterable(_fixed_point_rings(outlines)))
     cv2.polylines(canvas, rings, True, value, thickness, line, _SUBPIXEL_BITS)
+
+
+def paint(outlines: np.ndarray, corner: tuple[int, int], shape: tuple[int, int]) -> np.ndarray:
+    """(H, W) uint8 with its corner at x, y: 1 inside the outlines, and 0 on their walls."""
+    rings = list(chain.from_iterable(_fixed_point_rings(outlines)))
+    return _interior(rings, np.array(corner), shape)
+
+
+def masks_of(outlines: np.ndarray) -> Iterator[tuple[np.ndarray, tuple[int, int]]]:
+    """For each of (N,) outlines, its interior as a small uint8 mask, and the mask's corner x, y."""
+    boxes = shapely.bounds(outlines).reshape(-1, 4)
+    corners = np.floor(boxes[:, :2]).astype(np.int32)
+    sizes = (np.floor(boxes[:, 2:]).astype(int) - corners + 1).tolist()
+    for rings, corner, size in zip(_fixed_point_rings(outlines), corners, sizes, strict=True):
+        mask = _interior(rings, corner, (size[1], size[0]))
+        # A sliver is all wall.
+        yield mask if cv2.hasNonZero(mask) else np.ones_like(mask), (int(corner[0]), int(corner[1]))
+
+
+def _interior(rings: list[np.ndarray], corner: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    origin = corner.astype(np.int32) << _SUBPIXEL_BITS
+    local, canvas = [ring - origin for ring in rings], np.zeros(shape, np.uint8)
+    cv2.fillPoly(canvas, local, [1], shift=_SUBPIXEL_BITS)
+    cv2.polylines(canvas, local, True, [0], shift=_SUBPIXEL_BITS)
+    return canvas
 
 
 def rgb(colour: str) -> tuple[int, ...]:

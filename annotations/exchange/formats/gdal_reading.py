@@ -42,7 +42,7 @@ _OPEN_OPTIONS: dict[str, dict[str, Any]] = {
 _SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg", ".qix")
 
 
-def read(path: Path, scene: Scene, classes: Collection[str], name: str = "") -> RawLabels:
+def read(path: Path, scene: Scene | None, classes: Collection[str], name: str = "") -> RawLabels:
     """The layer of buildings. Of a large file, only the box around the scene is read."""
     import pyogrio
     from pyogrio import errors
@@ -57,7 +57,7 @@ def read(path: Path, scene: Scene, classes: Collection[str], name: str = "") -> 
         with warnings.catch_warnings(action="ignore"):
             layer = _layer_to_read(source, suffix, name, classes)
             box = None
-            if is_large(path, scene):
+            if scene and is_large(path, scene):
                 crs = pyogrio.read_info(source, layer, **options)["crs"]
                 box = box_around(scene, crs) if crs else None
             facts, _, shapes, columns = pyogrio.raw.read(
@@ -108,7 +108,7 @@ def _building_layer(sizes: dict[str, int], file_name: str, classes: Collection[s
     return chosen.pop()
 
 
-def read_zipped_shapefile(path: Path, scene: Scene, classes: Collection[str]) -> RawLabels:
+def read_zipped_shapefile(path: Path, scene: Scene | None, classes: Collection[str]) -> RawLabels:
     """Only the chosen Shapefile's own parts are unpacked."""
     with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory() as folder:
         members = {

@@ -12,17 +12,19 @@ from typing import Any
 import numpy as np
 import shapely
 
+from rooftrace.annotations.exchange.formats.columns import unused_column_name
 from rooftrace.annotations.exchange.formats.layer import Layer
 from rooftrace.engine.runtime.errors import RooftraceError
 from rooftrace.engine.runtime.files import WriteError, check_room, replacing
 
 #: With the indexes, which would describe the old shapes if they were left.
 SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx")
+_LONGEST_SHAPEFILE_NAME = 10
 
 
 def write_geopackage(layer: Layer, path: Path) -> None:
     """The layer `buildings`, in the scene's CRS. Any other layers at `path` stay."""
-    columns = layer.columns() | {"tags": layer.tags}
+    columns = layer.table() | {"tags": layer.tags}
     if layer.verdicts is not None:
         columns["verdict"] = layer.verdicts
     metadata = {"DESCRIPTION": layer.credit} if layer.credit else None
@@ -70,7 +72,7 @@ def save_shapefile(layer: Layer, path: Path) -> None:
     with ExitStack() as parts:
         scratch = parts.enter_context(replacing(path))
         written = scratch.with_name("written.shp")
-        _write(layer, written, layer.columns(), driver="ESRI Shapefile")
+        _write(layer, written, _short_columns(layer), driver="ESRI Shapefile")
         written.replace(scratch)
         present = [suffix for suffix in SHAPEFILE_PARTS if written.with_suffix(suffix).exists()]
         for suffix in present:
@@ -86,18 +88,27 @@ def write_zipped_shapefile(layer: Layer, path: Path) -> None:
         tempfile.TemporaryDirectory(dir=path.parent) as folder,
         zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive,
     ):
-        _write(layer, Path(folder, "buildings.shp"), layer.columns(), driver="ESRI Shapefile")
+        _write(layer, Path(folder, "buildings.shp"), _short_columns(layer), driver="ESRI Shapefile")
         for part in sorted(Path(folder).iterdir()):
             archive.write(part, part.name)
         if layer.credit:
             archive.writestr("credit.txt", layer.credit)
 
 
+def _short_columns(layer: Layer) -> dict[str, np.ndarray]:
+    """The table under names that a Shapefile can hold. GDAL would cut them itself, and warn."""
+    columns: dict[str, np.ndarray] = {}
+    for name, column in layer.table().items():
+        used = {each.lower() for each in columns}
+        columns[unused_column_name(name, used, _LONGEST_SHAPEFILE_NAME)] = column
+    return columns
+
+
 def _write(buildings: Layer, path: Path, columns: dict[str, np.ndarray], **options: Any) -> None:
     import pyogrio
     from pyogrio.errors import DataLayerError, DataSourceError
 
-    grid, shapes = buildings.scene.grid, buildings.placed(own_crs=True)
+    shapes = buildings.placed(own_crs=True)
     several = bool((shapely.get_type_id(shapes) == shapely.GeometryType.MULTIPOLYGON).any())
     try:
         with warnings.catch_warnings():
@@ -108,7 +119,7 @@ def _write(buildings: Layer, path: Path, columns: dict[str, np.ndarray], **optio
                 shapely.to_wkb(shapes),
                 list(columns.values()),
                 list(columns),
-                crs=grid.crs if grid else None,
+                crs=buildings.placed_crs(own_crs=True),
                 geometry_type="MultiPolygon" if several else "Polygon",
                 promote_to_multi=several,
                 **options,

@@ -3,12 +3,13 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
+from pyproj import CRS
 
 from rooftrace.annotations.exchange.formats.layer import Layer, RawLabels
 from rooftrace.annotations.exchange.formats.nearby import TextFilter, open_text
@@ -29,7 +30,7 @@ def parse(document: dict[str, Any], name: str) -> RawLabels:
     return _labels(features, _crs(document, name))
 
 
-def read_lines(path: Path, scene: Scene) -> RawLabels:
+def read_lines(path: Path, scene: Scene | None) -> RawLabels:
     """A feature on each line. Of a large file, only those around the scene are parsed."""
     nearby, features = TextFilter.of(path, scene), []
     with open_text(path) as file:
@@ -93,21 +94,37 @@ def _crs(document: dict[str, Any], name: str) -> str | None:
     raise RooftraceError(f"{name} names its CRS in an unknown way. Export it in WGS 84.")
 
 
-def write(layer: Layer, path: Path) -> None:
-    """Imported attributes keep their names and values. Ours give way, in the whole file."""
-    decimals = 9 if layer.scene.georeference else 3
+def feature_texts(layer: Layer) -> Iterator[str]:
+    """Each building as JSON. Imported attributes keep their names: ours give way, in all rows."""
+    crs = layer.placed_crs()
+    decimals = 9 if crs and CRS(crs).is_geographic else 3
     shapes = shapely.to_geojson(shapely.transform(layer.placed(), lambda xy: xy.round(decimals)))
     imported: list[dict[str, Any]] = [json.loads(tags) if tags else {} for tags in layer.tags]
     taken = {name.lower() for name in set().union(*imported)}
-    credit = f'"attribution":{json.dumps(layer.credit)},' if layer.credit else ""
+    for shape, theirs, row in zip(shapes, imported, layer.rows(), strict=True):
+        ours = {_OWN_PREFIX + name if name in taken else name: row[name] for name in row}
+        yield f'{{"type":"Feature","properties":{json.dumps(theirs | ours)},"geometry":{shape}}}'
+
+
+def write(layer: Layer, path: Path) -> None:
+    """In WGS 84, unless the user chose another CRS, which is then named as GDAL expects."""
+    members: dict[str, Any] = {"type": "FeatureCollection", "generator": "Rooftrace"}
+    if layer.credit:
+        members["attribution"] = layer.credit
+    if layer.crs and layer.crs != LONLAT:
+        members["crs"] = {"type": "name", "properties": {"name": crs_name(layer.crs)}}
     with path.open("w", encoding="utf-8") as file:
-        file.write(f'{{"type":"FeatureCollection","generator":"Rooftrace",{credit}"features":[')
+        file.write(json.dumps(members, separators=(",", ":"))[:-1] + ',"features":[')
         separator = "\n"
-        for shape, theirs, row in zip(shapes, imported, layer.rows(), strict=True):
-            ours = {_OWN_PREFIX + name if name in taken else name: row[name] for name in row}
-            properties = json.dumps(theirs | ours)
-            file.write(
-                f'{separator}{{"type":"Feature","properties":{properties},"geometry":{shape}}}'
-            )
+        for feature in feature_texts(layer):
+            file.write(separator + feature)
             separator = ",\n"
         file.write("\n]}\n")
+
+
+def crs_name(crs: str) -> str:
+    """The URN by which a GeoJSON file can name a CRS."""
+    authority = CRS(crs).to_authority()
+    if authority is None:
+        raise RooftraceError("GeoJSON can name only a CRS that has a code. Write a GeoPackage.")
+    return f"urn:ogc:def:crs:{authority[0]}::{authority[1]}"

@@ -10,6 +10,7 @@ import shapely
 from shapely import affinity
 
 from rooftrace.annotations.exchange.formats import edges
+from rooftrace.annotations.exchange.formats.columns import attribute_columns
 from rooftrace.annotations.store.labels import Status
 from rooftrace.engine.imagery.scene import Scene
 from rooftrace.engine.outlines.frames import LONLAT
@@ -22,6 +23,8 @@ PIXELS = "pixels"
 MOST_BYTES = 2**30
 #: The attribute of a shape that may hold several touching roofs, since it comes from a mask.
 MERGED_ROOFS = "merged_roofs"
+# What one writer or another adds to the table.
+_WRITERS_COLUMNS = ("tags", "verdict", "attribution", "WKT", "longitude", "latitude", "x", "y")
 
 
 @dataclass
@@ -69,6 +72,10 @@ class Layer:
     credit: str = ""
     #: How each fared against the truth. Only a GeoPackage holds them.
     verdicts: np.ndarray | None = None
+    #: What a comparison says of each building. These columns take the place of the usual ones.
+    findings: dict[str, np.ndarray] | None = None
+    #: The CRS that the user chose for a georeferenced scene, in place of the format's own.
+    crs: str | None = None
 
     def __len__(self) -> int:
         return len(self.outlines)
@@ -82,21 +89,27 @@ class Layer:
             origins=self.origins[kept],
             tags=self.tags[kept],
             verdicts=None if self.verdicts is None else self.verdicts[kept],
+            findings=self.findings and {name: each[kept] for name, each in self.findings.items()},
         )
 
-    def placed(self, own_crs: bool = False) -> np.ndarray:
-        """Outlines in WGS 84, or in the scene's `own_crs`; outer rings anticlockwise.
-
-        A scene with no place on Earth gives its site's coordinates, or pixels.
-        """
+    def placed_crs(self, own_crs: bool = False) -> str | None:
+        """The chosen CRS, else WGS 84 or the scene's `own_crs`. None for a bare picture."""
         grid = self.scene.grid
         if grid is None:
+            return None
+        return self.crs or (grid.crs if own_crs or self.scene.site_grid else LONLAT)
+
+    def placed(self, own_crs: bool = False) -> np.ndarray:
+        """Outlines in the `placed_crs`, or else in pixels; outer rings anticlockwise."""
+        grid, crs = self.scene.grid, self.placed_crs(own_crs)
+        if grid is None or crs is None:
             return shapely.orient_polygons(self.outlines)
-        crs = grid.crs if own_crs or self.scene.site_grid else LONLAT
         # Each distinct corner is moved once, so that a shared wall stays equal to the last bit.
         points = shapely.get_coordinates(self.outlines)
         distinct, places = np.unique(points.view(complex).ravel(), return_inverse=True)
         moved = grid.points_to_map(distinct.view(float).reshape(-1, 2), crs)
+        if not np.isfinite(moved).all():
+            raise RooftraceError(f"{self.scene.name} lies where that CRS ends. Choose another.")
         shapes = shapely.set_coordinates(self.outlines.copy(), moved[places])
         return shapely.orient_polygons(_cut_at_180(shapes) if crs == LONLAT else shapes)
 
@@ -114,6 +127,8 @@ class Layer:
 
     def columns(self) -> dict[str, np.ndarray]:
         """What Rooftrace says of each building. NaN is a blank: a guessed scale gives no area."""
+        if self.findings is not None:
+            return self.findings
         areas = shapely.area(self.outlines) * self.scene.pixel_areas_at(self.outlines)
         return {
             "score": self.scores.round(4),
@@ -121,6 +136,11 @@ class Layer:
             "origin": self.origins,
             "truncated": self.truncated(),
         }
+
+    def table(self) -> dict[str, np.ndarray]:
+        """The `columns`, and then one for each imported attribute."""
+        columns = self.columns()
+        return columns | attribute_columns(self.tags, [*columns, *_WRITERS_COLUMNS])
 
     def rows(self) -> list[dict[str, Any]]:
         """The `columns` by building, in Python's own types. None is a blank."""

@@ -38,6 +38,7 @@ from rooftrace.engine.runtime.errors import RooftraceError
 
 _MOST_PIXELS = 4_000_000_000
 _STRIP_PIXELS = 2_000_000
+_SAMPLE_SIDE, _MOST_MASK_VALUES = 1024, 16
 _CACHE_BYTES = 128 * 2**20
 #: The one class of a mask that gives each building its own value.
 NUMBERED = "numbered"
@@ -64,6 +65,19 @@ def read(path: Path, scene: Scene, classes: Collection[str]) -> RawLabels:
         [] if numbered else [{MERGED_ROOFS: True}] * len(outlines),
         classes=[NUMBERED] * len(outlines) if numbered else values,
     )
+
+
+def is_mask(path: Path) -> bool:
+    """Whether an image file is a mask, which has one band and few values."""
+    with open_dataset(path) as dataset:
+        if dataset.count > 1:
+            return False
+        size = min(dataset.height, _SAMPLE_SIDE), min(dataset.width, _SAMPLE_SIDE)
+        try:
+            sample = dataset.read(1, out_shape=size)
+        except RasterioError:
+            return False  # Opening it as imagery says what is wrong.
+    return 1 < len(np.unique(sample)) <= _MOST_MASK_VALUES
 
 
 def _around(scene: Scene, grid: Georeference, whole: Window) -> Window:

@@ -45,9 +45,9 @@ class TextFilter:
     boxes: tuple[Bounds, ...]
 
     @classmethod
-    def of(cls, path: Path, scene: Scene) -> "TextFilter | None":
+    def of(cls, path: Path, scene: Scene | None) -> "TextFilter | None":
         """None for a small file. Text names no CRS, so WGS 84 and the scene's both count."""
-        if not (scene.georeference and is_large(path, scene)):
+        if not (scene and scene.georeference and is_large(path, scene)):
             return None
         return cls((box_around(scene, LONLAT), box_around(scene, scene.georeference.crs)))
 

@@ -36,7 +36,7 @@ from rooftrace.engine.runtime.files import check_output, replacing
 _LONGEST_FEATURE = 2**22
 
 
-def _read_text(path: Path, scene: Scene, classes: Collection[str]) -> RawLabels:
+def _read_text(path: Path, scene: Scene | None, classes: Collection[str]) -> RawLabels:
     """JSON or CSV, told apart by content: the global building sets' suffixes mislead."""
     with open_text(path) as file:
         start = file.read(_LONGEST_FEATURE).lstrip(geojson.RECORD_SEPARATOR + " \t\r\n")
@@ -50,9 +50,9 @@ def _read_text(path: Path, scene: Scene, classes: Collection[str]) -> RawLabels:
         if file.read(1):
             raise _too_large(path)
     document = json.loads(text)
-    if "annotations" in document:
+    if scene and "annotations" in document:
         return coco.parse(document, path.name, scene, classes)
-    if "shapes" in document:
+    if scene and "shapes" in document:
         return labelme.parse(document, path.name, scene)
     return geojson.parse(document, path.name)
 
@@ -67,7 +67,7 @@ def _starts_with_a_feature_line(text: str) -> bool:
     return False
 
 
-def _read_kml(path: Path, scene: Scene, classes: Collection[str]) -> RawLabels:
+def _read_kml(path: Path, scene: Scene | None, classes: Collection[str]) -> RawLabels:
     if path.stat().st_size > MOST_BYTES:
         raise _too_large(path)
     return kml.read(path)
@@ -79,8 +79,8 @@ def _too_large(path: Path) -> RooftraceError:
     )
 
 
-#: By suffix. Each takes the file, the scene and the classes that the user chose.
-READERS: dict[str, Callable[[Path, Scene, Collection[str]], RawLabels]] = {
+# The formats that say themselves where their shapes lie, and so can be read with no scene.
+_MAP_READERS: dict[str, Callable[[Path, Scene | None, Collection[str]], RawLabels]] = {
     **dict.fromkeys((".geojson", ".json", ".geojsonl", ".geojsons", ".geojsonseq"), _read_text),
     **dict.fromkeys((".jsonl", ".ndjson", ".csv", ".tsv", ".gz"), _read_text),
     **dict.fromkeys(gdal_reading.SIGNATURES, gdal_reading.read),
@@ -89,6 +89,10 @@ READERS: dict[str, Callable[[Path, Scene, Collection[str]], RawLabels]] = {
         (".parquet", ".geoparquet"), lambda path, scene, _: tables.read_geoparquet(path, scene)
     ),
     **dict.fromkeys((".kml", ".kmz"), _read_kml),
+}
+#: By suffix. Each takes the file, the scene and the classes that the user chose.
+READERS: dict[str, Callable[[Path, Scene, Collection[str]], RawLabels]] = {
+    **_MAP_READERS,
     ".txt": lambda path, scene, _: oriented.read(path, scene),
     **dict.fromkeys((".png", ".tif", ".tiff", ".jpg", ".jpeg"), mask.read),
 }
@@ -96,14 +100,23 @@ READERS: dict[str, Callable[[Path, Scene, Collection[str]], RawLabels]] = {
 
 def read_labels(path: Path, scene: Scene, classes: Collection[str] = ()) -> RawLabels:
     """A label file's shapes. `classes` names the buildings' where the file has several."""
-    if path.suffix.lower() not in READERS:
-        raise RooftraceError(
-            f"{path.name} is no known label file. Use one of {', '.join(READERS)}."
-        )
-    if not path.is_file():
-        raise RooftraceError(f"{path} does not exist. Check the path.")
+    _check_readable(path, READERS, "label file")
     with naming_faults(path):
         return READERS[path.suffix.lower()](path, scene, classes)
+
+
+def read_map_layer(path: Path, layers: Collection[str] = ()) -> RawLabels:
+    """The whole of a GIS file's shapes. `layers` names the one to read where it has several."""
+    _check_readable(path, _MAP_READERS, "map layer")
+    with naming_faults(path):
+        return _MAP_READERS[path.suffix.lower()](path, None, layers)
+
+
+def _check_readable(path: Path, suffixes: Collection[str], kind: str) -> None:
+    if path.suffix.lower() not in suffixes:
+        raise RooftraceError(f"{path.name} is no known {kind}. Use one of {', '.join(suffixes)}.")
+    if not path.is_file():
+        raise RooftraceError(f"{path} does not exist. Check the path.")
 
 
 @contextmanager
@@ -146,6 +159,8 @@ FORMATS = {
     "yolo-obb": Format("YOLO-OBB", ".txt", oriented.write_yolo),
     "mask": Format("Mask GeoTIFF", ".tif", mask.write),
 }
+#: The formats that hold attributes, and can be written in any CRS.
+GIS_FORMATS = ("geojson", "gpkg", "shapefile", "geoparquet", "csv")
 _OTHER_SUFFIXES = {".tiff": ".tif", ".shp": ".zip", ".geoparquet": ".parquet"}
 
 
@@ -159,6 +174,14 @@ def format_for(path: Path, name: str | None = None) -> Format:
             return candidate
     suffixes = ", ".join(dict.fromkeys(each.suffix for each in FORMATS.values()))
     raise RooftraceError(f"{path.name} has no known suffix. Use one of {suffixes}, .shp.")
+
+
+def check_gis_format(kind: Format, purpose: str) -> None:
+    """Refuse a format that cannot hold `purpose`, such as "changes"."""
+    if kind not in (FORMATS[name] for name in GIS_FORMATS):
+        raise RooftraceError(
+            f"{kind.title} cannot hold {purpose}. Use one of {', '.join(GIS_FORMATS)}."
+        )
 
 
 def layer_bytes(layer: Layer, name: str) -> bytes:
@@ -189,6 +212,10 @@ def check_layer_output(
 def write_layer(layer: Layer, path: Path, name: str | None = None, overwrite: bool = False) -> None:
     """Write the whole file, or leave `path` as it was. A GeoPackage keeps its other layers."""
     kind = format_for(path, name)
+    if layer.findings:
+        check_gis_format(kind, "changes")
+    if layer.crs:
+        check_gis_format(kind, "another CRS")
     check_layer_output(path, name, overwrite, files_of(layer.scene.paths))
     if _is_loose_shapefile(path, kind):
         gdal_writing.save_shapefile(layer, path)

@@ -12,6 +12,7 @@ import numpy as np
 import shapely
 from pyproj import CRS
 
+from rooftrace.annotations.exchange.formats.columns import as_cells
 from rooftrace.annotations.exchange.formats.layer import MOST_BYTES, Layer, RawLabels
 from rooftrace.annotations.exchange.formats.nearby import (
     TextFilter,
@@ -33,7 +34,7 @@ _LINES_TO_FIND_WKT = 200
 csv.field_size_limit(MOST_BYTES)
 
 
-def read_geoparquet(path: Path, scene: Scene) -> RawLabels:
+def read_geoparquet(path: Path, scene: Scene | None) -> RawLabels:
     """Of a large file, only the row groups whose `bbox` column meets the scene are read."""
     from pyarrow import dataset
 
@@ -47,7 +48,7 @@ def read_geoparquet(path: Path, scene: Scene) -> RawLabels:
         raise ValueError("its shapes are not stored as WKB")
     crs = facts.get("crs", LONLAT)
     crs = json.dumps(crs) if isinstance(crs, dict) else crs
-    box = box_around(scene, crs) if crs and is_large(path, scene) else None
+    box = box_around(scene, crs) if crs and scene and is_large(path, scene) else None
     covering = facts.get("covering", {}).get("bbox", {}).get("xmin", ["bbox"])[0]
     condition = None
     if box and covering in source.schema.names:
@@ -67,7 +68,7 @@ def read_geoparquet(path: Path, scene: Scene) -> RawLabels:
     return RawLabels(crs, np.concatenate(shapes), tags, cut_to_scene=box is not None)
 
 
-def read_csv(path: Path, scene: Scene) -> RawLabels:
+def read_csv(path: Path, scene: Scene | None) -> RawLabels:
     """The column of WKT is found by its content. Of a large file, rows near the scene are kept."""
     nearby, texts, tags, skipped = TextFilter.of(path, scene), [], [], Counter[str]()
     with open_text(path) as file:
@@ -124,24 +125,18 @@ def unpacked(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def write_geoparquet(layer: Layer, path: Path) -> None:
-    """GeoParquet 1.1, in WGS 84."""
+    """GeoParquet 1.1, in WGS 84 unless the user chose another CRS."""
     import pyarrow as pa
     from pyarrow import parquet
 
-    columns = layer.columns()
-    table = pa.table(
-        {
-            "score": pa.array(columns["score"], from_pandas=True),
-            "area_m2": pa.array(columns["area_m2"], from_pandas=True),
-            "origin": pa.array(layer.origins, pa.string()),
-            "truncated": columns["truncated"],
-            "tags": pa.array(layer.tags, pa.string()),
-            "geometry": pa.array(shapely.to_wkb(layer.placed()), pa.binary()),
-        }
-    )
+    columns = {
+        name: pa.array(column, pa.string() if column.dtype == object else None, from_pandas=True)
+        for name, column in (layer.table() | {"tags": layer.tags.astype(object)}).items()
+    }
+    table = pa.table(columns | {"geometry": pa.array(shapely.to_wkb(layer.placed()), pa.binary())})
     crs = None
-    if grid := layer.scene.grid:
-        crs = CRS("OGC:CRS84" if layer.scene.georeference else grid.crs).to_json_dict()
+    if placed_crs := layer.placed_crs():
+        crs = CRS("OGC:CRS84" if placed_crs == LONLAT else placed_crs).to_json_dict()
     geometry: dict[str, object] = {"encoding": "WKB", "geometry_types": [], "crs": crs}
     geo = {"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": geometry}}
     metadata = {"geo": json.dumps(geo), "attribution": layer.credit}
@@ -150,23 +145,19 @@ def write_geoparquet(layer: Layer, path: Path) -> None:
 
 def write_csv(layer: Layer, path: Path) -> None:
     """A row for each building, with its centre and its outline as WKT."""
-    scene, credit = layer.scene, layer.credit
+    grid, crs = layer.scene.grid, layer.placed_crs()
     centres = shapely.get_coordinates(shapely.centroid(layer.outlines))
-    if scene.grid:
-        centres = scene.grid.points_to_map(
-            centres, LONLAT if scene.georeference else scene.grid.crs
-        )
-    # A spreadsheet would run a cell that starts like a formula.
-    if credit.lstrip().startswith(("=", "+", "-", "@")):
-        credit = "'" + credit
-    position = ("longitude", "latitude") if scene.georeference else ("x", "y")
-    shapes = shapely.to_wkt(layer.placed(), 9)
+    if grid and crs:
+        centres = grid.points_to_map(centres, crs)
+    position = ("longitude", "latitude") if crs and CRS(crs).is_geographic else ("x", "y")
+    columns = dict(zip(position, centres.round(7).T, strict=True)) | layer.table()
+    columns["tags"] = layer.tags
+    columns["attribution"] = np.full(len(layer), layer.credit, object)
+    columns["WKT"] = shapely.to_wkt(layer.placed(), 9)
+    # Scripts may count on the place of these, so the others go after them.
+    first = (*position, "score", "area_m2", "origin", "tags", "attribution", "WKT")
+    names = list(columns if layer.findings else dict.fromkeys([*first, *columns]))
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        # Later columns go at the end, since scripts may count on the place of the others.
-        names = ["score", "area_m2", "origin", "tags", "attribution", "WKT", "truncated"]
-        writer.writerow([*position, *names])
-        rows = zip(centres.round(7).tolist(), layer.rows(), layer.tags, shapes, strict=True)
-        for centre, row, tags, shape in rows:
-            cells = row | {"tags": tags, "attribution": credit, "WKT": shape}
-            writer.writerow([*centre, *(cells[name] for name in names)])
+        writer.writerow(as_cells(names))
+        writer.writerows(map(as_cells, zip(*(columns[n].tolist() for n in names), strict=True)))

@@ -65,6 +65,21 @@ def test_format_2_keeps_its_bin_and_where_a_version_is_current():
     assert workspace.versions.current("pcm").name == "pcm"
 
 
+def test_format_2_keeps_a_reference_layer_its_comparison_and_a_decision():
+    unpack(2)
+    workspace = Workspace()
+    record, comparisons = workspace.scenes.get("town"), workspace.comparisons
+    (reference,) = workspace.references.on(record)
+    layer = comparisons.result(comparisons.store.latest(record.id, reference.id)).layer()
+    assert layer.outlines[0].bounds == (100, 10, 130, 40)
+    table = layer.table()
+    assert [table[name][0] for name in ("ref", "change", "decision")] == [
+        "B1",
+        "demolished",
+        "confirmed",
+    ]
+
+
 def test_an_upgrade_gives_a_new_workspace_s_schema_and_keeps_a_copy_of_the_old(tmp_path):
     unpack(1)
     assert sql("PRAGMA journal_mode") == [("wal",)]

@@ -1,0 +1,1 @@
+"""What changed on a scene: finding it, keeping it, and what people decide about it."""

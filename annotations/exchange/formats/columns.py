@@ -1,0 +1,68 @@
+"""Imported attributes as columns of a table."""
+
+import json
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import numpy as np
+
+# GDAL keeps these names for a row's own number and shape.
+_RESERVED = ("fid", "geom", "geometry")
+_PREFIX = "imported_"
+# Up to here, a whole number survives as a float, which is what a column with blanks becomes.
+_LARGEST_EXACT = 2**53
+
+
+def attribute_columns(tags: np.ndarray, taken: Collection[str]) -> dict[str, np.ndarray]:
+    """An (N,) column for each key in (N,) JSON `tags`. A blank is NaN, or None among text.
+
+    A name that is `taken` or reserved, in any case, gets a prefix.
+    """
+    rows: list[dict[str, Any]] = [json.loads(each) if each else {} for each in tags]
+    used, columns = {name.lower() for name in (*taken, *_RESERVED)}, {}
+    for key in dict.fromkeys(key for row in rows for key in row):
+        wanted = _PREFIX + key if not key or key.lower() in used else key
+        name = unused_column_name(wanted, used)
+        used.add(name.lower())
+        columns[name] = _typed([row.get(key) for row in rows])
+    return columns
+
+
+def unused_column_name(wanted: str, used: Collection[str], longest: int | None = None) -> str:
+    """`wanted`, cut to `longest` bytes and numbered until it is none of the lower-case `used`."""
+    name, number = wanted.encode()[:longest].decode(errors="ignore"), 1
+    while name.lower() in used:
+        number += 1
+        room = longest and longest - len(f"_{number}")
+        name = f"{wanted.encode()[:room].decode(errors='ignore')}_{number}"
+    return name
+
+
+def _typed(values: list[Any]) -> np.ndarray:
+    """Booleans, integers or floats if all the values are; else text."""
+    present = [value for value in values if value is not None]
+    kinds, full = set(map(type, present)), len(present) == len(values)
+    if full and kinds == {bool}:
+        return np.array(values)
+    if full and kinds == {int} and max(map(abs, present)) < 2**63:
+        return np.array(values, np.int64)
+    if kinds and kinds <= {int, float} and max(map(abs, present)) < _LARGEST_EXACT:
+        return np.array(values, float)
+    texts = (v if v is None or isinstance(v, str) else json.dumps(v) for v in values)
+    return np.fromiter(texts, object, len(values))
+
+
+def tags_json(attributes: dict[str, Any]) -> str | None:
+    """A shape's attributes as they are stored: JSON without the blanks, or None."""
+    # NaN, which differs from itself, is how GDAL leaves a number blank.
+    filled = {key: v for key, v in attributes.items() if v is not None and v == v}
+    return json.dumps(filled, default=str) if filled else None
+
+
+def as_cells(values: Iterable[Any]) -> list[Any]:
+    """Values for a CSV row. A spreadsheet would run text that starts like a formula."""
+    cells = []
+    for value in values:
+        is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+        cells.append(f"'{value}" if is_formula else None if value != value else value)
+    return cells

@@ -1,0 +1,1 @@
+"""What changed between a register or earlier imagery, and later imagery."""
