@@ -42,7 +42,7 @@ _TABLES = (
 @commands.command(context_settings={"allow_extra_args": True})
 def evaluate(
     context: typer.Context,
-    dataset: Annotated[Path, typer.Argument(help="A folder of labelled pictures.")],
+    dataset: Annotated[Path, typer.Argument(help="A folder of labelled imagery.")],
     model: Annotated[
         list[str] | None, typer.Option(help=f"One or more models. Default: {', '.join(_COMPARED)}.")
     ] = None,

@@ -20,8 +20,9 @@ from rooftrace.engine.outlines.wings import with_wing, without_wing
 # In the model's pixels.
 _CONTEXT, _LARGEST_VIEW = 256, 640
 _CLICK_REACH, _CLICK_SLIP, _LOOP_SLIP, _LEAST_AREA = 14, 2, 6, 12
-# People point at the roofs that the model missed, so a little evidence is enough.
-_LEAST_EVIDENCE = 0.12
+# People point at the roofs that the model missed, so a little evidence is enough: this mean of the
+# building map. A loop is less often a slip than a click is.
+_CLICK_EVIDENCE, _LOOP_EVIDENCE = 0.08, 0.03
 # The score that the person's word gives to the quad that they point at.
 _HINTED_SCORE = 0.5
 _LEAST_AGREEMENT = 0.35
@@ -117,7 +118,8 @@ def _at_click(view: _View, click: np.ndarray) -> shapely.Polygon | None:
     quads = quads[shapely.contains_xy(quads.outlines, *click)]
     # People click near the middle of the roof that they mean.
     off_centre = shapely.distance(shapely.centroid(quads.outlines), shapely.Point(click))
-    quad = _best_quad(view, quads, np.exp(-4 * off_centre**2 / shapely.area(quads.outlines)))
+    centredness = np.exp(-4 * off_centre**2 / shapely.area(quads.outlines))
+    quad = _best_quad(view, quads, centredness, _CLICK_EVIDENCE)
     return _nearest(_footprints_with(view, quad, view.maps), click) or quad
 
 
@@ -129,7 +131,7 @@ def _in_loop(view: _View, loop: np.ndarray) -> shapely.Polygon | None:
     boxes = np.array([np.ravel([start + inset, end - inset]) for inset in insets])
     quads = view.model.fit_boxes(view.dense, view.dense.new_tensor(boxes))
     agreements = _agreements(quads.outlines, drawn)
-    quad = _best_quad(view, quads, agreements**2 * (agreements > _LEAST_AGREEMENT))
+    quad = _best_quad(view, quads, agreements**2 * (agreements > _LEAST_AGREEMENT), _LOOP_EVIDENCE)
 
     within = np.zeros(view.maps.shape[1:], np.uint8)
     fill(within, np.array([drawn.buffer(_LOOP_SLIP, join_style="mitre")]), 1)
@@ -146,7 +148,9 @@ def _agreements(outlines: np.ndarray, drawn: shapely.Polygon) -> np.ndarray:
     return shapely.area(boxes & drawn) / shapely.area(boxes | drawn)
 
 
-def _best_quad(view: _View, quads: Buildings, fitness: np.ndarray) -> shapely.Polygon | None:
+def _best_quad(
+    view: _View, quads: Buildings, fitness: np.ndarray, least_evidence: float
+) -> shapely.Polygon | None:
     """The quad with the best score and (N,) `fitness` on free ground, if a roof may be there."""
     index, _, shared = overlaps(quads.outlines, view.neighbours)
     taken = np.bincount(index, shared, len(quads)) / shapely.area(quads.outlines)
@@ -157,7 +161,7 @@ def _best_quad(view: _View, quads: Buildings, fitness: np.ndarray) -> shapely.Po
     inside = np.zeros(view.maps.shape[1:], np.uint8)
     fill(inside, np.array([best]), 1)
     evidence = (view.maps[0] * inside).sum() / max(inside.sum(), 1)
-    return best if evidence >= _LEAST_EVIDENCE else None
+    return best if evidence >= least_evidence else None
 
 
 def _footprints_with(view: _View, quad: shapely.Polygon | None, maps: np.ndarray) -> Buildings:

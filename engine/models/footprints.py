@@ -15,8 +15,8 @@ from rooftrace.engine.outlines.geometry import quads_of, wall_directions
 from rooftrace.engine.outlines.walls import fit_walls
 
 # Quads miss large roofs, so the mask alone earns a score that grows with the area, up to this.
-_MASK_SCORE, _LARGE_ROOF_PIXELS = 0.4, 1500
-_SURE_BORDER, _LEAST_CERTAINTY = 0.7, 0.1
+_MASK_SCORE, _LARGE_ROOF_PIXELS = 0.7, 4000
+_SURE_BORDER, _LEAST_CERTAINTY = 0.7, 0.15
 
 
 class Footprints(TqrNet):
@@ -55,9 +55,10 @@ def outline_roofs(quads: Buildings, maps: np.ndarray) -> Buildings:
     directions[claimed] = np.exp(1j * wall_directions(claimants.outlines))
     quad_scores[claimed] = claimants.scores
     outlines = fit_walls(contours, directions, _certainty(maps[1], contours.points))
+    roofness = _mean_by_label(maps[0], labels)[numbers]
     sizes = (shapely.area(outlines) / _LARGE_ROOF_PIXELS).clip(max=1)
-    scores = np.maximum(quad_scores, _MASK_SCORE * np.sqrt(sizes))
-    return Buildings(outlines, scores * _mean_by_label(maps[0], labels)[numbers]).above(LEAST_SCORE)
+    scores = np.maximum(quad_scores * np.sqrt(roofness), _MASK_SCORE * sizes * roofness**2)
+    return Buildings(outlines, scores).above(LEAST_SCORE)
 
 
 def _certainty(border: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -7,14 +7,19 @@ is divided if several good quads do, and is a building of its own if none does.
 import cv2
 import numpy as np
 
-_LEAST_ROOF, _LEAST_INTERIOR = 0.4, 0.5
+from rooftrace.engine.outlines.geometry import group_numbers
+
+_LEAST_ROOF, _FAINT_BORDER = 0.4, 0.12
+# Under a good quad, a fainter interior will do.
+_LEAST_INTERIOR, _LEAST_INTERIOR_UNDER_QUAD = 0.5, 0.25
+_GOOD_SCORE = 0.2
 # A quad claims an interior that holds this share of it, or of which it holds this share.
 _SHARE_OF_QUAD, _SHARE_OF_INTERIOR = 0.3, 0.5
-# To divide an interior with a better quad, a quad needs this share of the better one's score.
-_SHARE_OF_BEST_SCORE = 0.5
-_QUAD_INSET = 2.0
-_INTERIOR_STEPS, _BORDER_STEPS = 6, 4
-_LEAST_UNCLAIMED_PIXELS = 60
+# To divide an interior with a better quad, a good quad needs this share of that one's score.
+_SHARE_OF_BEST_SCORE = 0.4
+# In pixels.
+_QUAD_INSET, _BORDER_WIDTH = 3.0, 3
+_LEAST_UNCLAIMED_AREA, _LARGE_AREA = 200, 5000
 _KERNELS = [cv2.getStructuringElement(each, (3, 3)) for each in (cv2.MORPH_CROSS, cv2.MORPH_RECT)]
 _SUBPIXEL_BITS = 4
 
@@ -26,11 +31,17 @@ def label_roofs(quads: np.ndarray, scores: np.ndarray, maps: np.ndarray) -> np.n
     probabilities of a roof and of a roof's border.
     """
     building, border = maps
-    interior = building * (1 - border) > _LEAST_INTERIOR
-    labels = _claim_interiors(interior, _paint(quads, interior.shape), scores)
-    _grow(labels, interior, _INTERIOR_STEPS)
-    _number_the_rest(labels, interior, first=len(quads) + 1)
-    _grow(labels, building > _LEAST_ROOF, _BORDER_STEPS)
+    painted = _paint(quads, building.shape)
+    under_good_quad = painted > int(np.searchsorted(scores, _GOOD_SCORE))
+    inner = building * (1 - border)
+    interior = (inner > _LEAST_INTERIOR) | (under_good_quad & (inner > _LEAST_INTERIOR_UNDER_QUAD))
+    labels = _claim_interiors(interior, painted, scores)
+    _flood(labels, interior)
+    _rejoin_large_roofs(labels, border)
+    roof = building > _LEAST_ROOF
+    for step in range(_BORDER_WIDTH):
+        free = roof & (labels == 0)
+        cv2.copyTo(cv2.dilate(labels, _KERNELS[step % 2]), free.view(np.uint8), labels)
     return labels
 
 
@@ -49,23 +60,19 @@ def _paint(quads: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 def _claim_interiors(interior: np.ndarray, painted: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """(H, W) uint16 labels. In an interior that is divided, only the quads' own pixels get one."""
-    regions, quads = _regions(interior).ravel(), (painted * interior).ravel()
+    _, numbered = cv2.connectedComponents(interior.view(np.uint8), connectivity=4)
+    regions, quads = np.ravel(numbered), (painted * interior).ravel()
     # By runs of like pixels along the rows, which leaves far fewer to sort.
     changes = (regions[1:] != regions[:-1]) | (quads[1:] != quads[:-1])
     run_starts = np.append(0, np.flatnonzero(changes) + 1)
     run_lengths = np.diff(run_starts, append=len(regions))
-    # A piece is what one interior has in common with one quad, or with none.
+    # A piece is what one interior has in common with one quad, or with none. Interior 0 is the ground.
     numbers = len(scores) + 1
     keys = regions[run_starts].astype(np.int64) * numbers + quads[run_starts]
     pieces, piece_of_run = np.unique(keys, return_inverse=True)
     sizes = np.bincount(piece_of_run, run_lengths)
     owners = _owners_of_pieces(*np.divmod(pieces, numbers), sizes, scores).astype(np.uint16)
     return np.repeat(owners[piece_of_run], run_lengths).reshape(interior.shape)
-
-
-def _regions(mask: np.ndarray) -> np.ndarray:
-    """(H, W) int32: the connected regions of a boolean mask, numbered from 1."""
-    return np.asarray(cv2.connectedComponents(mask.view(np.uint8), connectivity=4)[1])
 
 
 def _owners_of_pieces(
@@ -78,24 +85,51 @@ def _owners_of_pieces(
     strengths = np.append(0, scores)[quads] * (much_of_quad | much_of_region)
     best = np.zeros(len(region_sizes))
     np.maximum.at(best, regions, strengths)
-    claims = (strengths > 0) & (strengths >= _SHARE_OF_BEST_SCORE * best[regions])
+    least = np.minimum(best, np.maximum(_SHARE_OF_BEST_SCORE * best, _GOOD_SCORE))
+    claims = (strengths > 0) & (strengths >= least[regions])
 
-    claimants = np.zeros(len(region_sizes), int)
-    claimants[regions[claims]] = quads[claims]
+    unclaimed = (best == 0) & (region_sizes >= _LEAST_UNCLAIMED_AREA)
+    unclaimed[0] = False  # The ground.
+    owners = np.where(unclaimed, len(scores) + np.cumsum(unclaimed), 0)
+    owners[regions[claims]] = quads[claims]
     divided = np.bincount(regions[claims], minlength=len(region_sizes)) > 1
-    return np.where(divided[regions], quads * claims, claimants[regions])
+    return np.where(divided[regions], quads * claims, owners[regions])
 
 
-def _number_the_rest(labels: np.ndarray, interior: np.ndarray, first: int) -> None:
-    """Give each sizeable interior that has no label a new one, in place."""
-    rest = interior & (labels == 0)
-    region_of_pixel = _regions(rest)[rest]
-    large = np.bincount(region_of_pixel) >= _LEAST_UNCLAIMED_PIXELS
-    labels[rest] = np.where(large, first - 1 + np.cumsum(large), 0)[region_of_pixel]
+def _flood(labels: np.ndarray, allowed: np.ndarray) -> None:
+    """Give each `allowed` pixel the label that is nearest through such pixels, in place."""
+    free = allowed & (labels == 0)
+    # So that no step leaves the picture.
+    free[[0, -1]] = free[:, [0, -1]] = False
+    width = labels.shape[1]
+    steps = np.array([[-width], [-1], [1], [width]])
+    reached = np.flatnonzero(free & (cv2.dilate(labels, _KERNELS[0]) > 0))
+    flat_labels, flat_free = labels.ravel(), free.ravel()
+    while len(reached):
+        flat_labels[reached] = flat_labels[reached + steps].max(axis=0)
+        flat_free[reached] = False
+        beside = (reached + steps).ravel()
+        reached = np.unique(beside[flat_free[beside]])
 
 
-def _grow(labels: np.ndarray, allowed: np.ndarray, steps: int) -> None:
-    """Spread the labels over the `allowed` pixels that have none, in place."""
-    for step in range(steps):
-        free = allowed & (labels == 0)
-        cv2.copyTo(cv2.dilate(labels, _KERNELS[step % 2]), free.view(np.uint8), labels)
+def _rejoin_large_roofs(labels: np.ndarray, border: np.ndarray) -> None:
+    """Quads cut long roofs into lengths. Undo that where the map sees no border, in place."""
+    flat = labels.ravel()
+    count = int(flat.max()) + 1
+    contacts, borders = [], []
+    for step in (1, labels.shape[1]):
+        here, there = flat[:-step], flat[step:]
+        at = np.flatnonzero((here != there) & (np.minimum(here, there) > 0))
+        contacts.append(np.sort([here[at], there[at]], axis=0))
+        borders.append(border.ravel()[at])
+    keys = np.ravel_multi_index(tuple(np.hstack(contacts)), (count, count))
+    keys, pair_of_contact, lengths = np.unique(keys, return_inverse=True, return_counts=True)
+    first, second = np.divmod(keys, count)
+    faint = np.bincount(pair_of_contact, np.hstack(borders)) < _FAINT_BORDER * lengths
+    areas = 3 * np.bincount(labels[1::3].ravel(), minlength=count)
+    joined = faint & (areas[first] + areas[second] > _LARGE_AREA)
+    if joined.any():
+        groups = group_numbers(count, first[joined], second[joined])
+        highest = np.zeros(count, np.uint16)
+        np.maximum.at(highest, groups, np.arange(count, dtype=np.uint16))
+        labels[:] = highest[groups].take(labels)

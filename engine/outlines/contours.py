@@ -8,7 +8,7 @@ from rooftrace.engine.outlines.walls import evenly_spaced
 
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 # In px², within the traced line. A smaller hole is a skylight or noise, not a courtyard.
-_LEAST_REGION, _LEAST_COURTYARD = 4, 100
+_LEAST_REGION, _LEAST_COURTYARD = 4, 300
 # The traced line runs through the centres of the pixels behind the outermost ones.
 _TRACED_DEPTH = 1.5
 

@@ -12,6 +12,8 @@ from rooftrace.engine.outlines.rings import Rings, peak_by_span
 ALONG, ACROSS, SLANTED = range(3)
 # Any two points lie on a line, so fewer than this say nothing of a slant.
 _LEAST_SLANTED_POINTS = 4
+# What a slanted run pays for each point of no weight: in doubt, a corner is a right angle.
+_DOUBT_PRICE = 1.5
 _NEVER = np.float32(np.inf)
 
 
@@ -33,7 +35,7 @@ def cut_into_runs(
     # The least cost up to each point, if a run of each kind ends there, or is to start there.
     costs = np.zeros((3, counts[0] + 1, len(counts)), np.float32)
     openings = np.zeros_like(costs)
-    steps = np.arange(counts[0])[:, None]
+    steps = np.arange(counts[0], dtype=np.float32)[:, None]
     for end in range(1, counts[0] + 1):
         rings = np.count_nonzero(counts >= end)
         runs = moments[:, end, None, :rings] - moments[:, :end, :rings]
@@ -65,6 +67,7 @@ def _misfits(moments: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     spread_x, spread_y, covariance = xx - x * mean_x, yy - y * mean_y, xy - x * mean_y
     # The smaller eigenvalue of the points' scatter matrix.
     slanted = (spread_x + spread_y) / 2 - np.sqrt((spread_x - spread_y) ** 2 / 4 + covariance**2)
+    slanted += _DOUBT_PRICE * (sizes - weight)
     slanted += np.where(sizes < _LEAST_SLANTED_POINTS, _NEVER, 0)
     return np.stack([spread_y, spread_x, slanted])
 
@@ -106,6 +109,6 @@ def _best_starts(
     cells = starts * moments.shape[2] + columns[run]
     at_starts = moments.reshape(6, -1).take(cells, axis=1)
     at_ends = moments[:, ends, columns].repeat(ends, axis=1)
-    totals = _misfits(at_ends - at_starts, ends[run] - starts)
+    totals = _misfits(at_ends - at_starts, (ends[run] - starts).astype(np.float32))
     totals += openings.reshape(3, -1).take(cells, axis=1)
     return peak_by_span(-totals[kinds[run], np.arange(len(run))], offsets) - offsets

@@ -24,12 +24,12 @@ from rooftrace.engine.outlines.geometry import (
 from rooftrace.engine.outlines.rings import Rings, corners_between, unit
 
 # How far a corner may move when its building turns, and when its wall joins another.
-_TURN_REACH, _FACING_REACH, _FLUSH_REACH = 1.2, 2.0, 1.5
+_TURN_REACH, _FACING_REACH, _FLUSH_REACH = 2.0, 2.0, 2.5
 _MOST_TURN = np.radians(10)
 _MOST_WALL_TURN = np.radians(20)
 _CORNER_REACH = 6.0
 # Nearer vertices become one. It is many times the rounding of OpenStreetMap's coordinates.
-_WELD = 0.5
+_WELD = 1.2
 _WIDEST_GAP = 1.5
 _LEAST_KEPT_SHARE = 0.5
 _BATCH = 4000
@@ -102,7 +102,10 @@ def _aligned(
     rings, trust = Rings.of(np.append(outlines, beyond)), np.append(trust, np.inf)
     rings = _turn_parallel(rings, pairs, trust)
     at_edge = np.flatnonzero(~shapely.contains(prepared(frame.buffer(-_FACING_REACH)), outlines))
-    pairs = np.hstack([pairs, [at_edge, np.full(len(at_edge), len(outlines))]])
+    with_frame = np.stack([at_edge, np.full(len(at_edge), len(outlines))])
+    # An outline's own walls join too, which removes the smallest steps.
+    with_itself = np.tile(np.arange(len(outlines)), (2, 1))
+    pairs = np.hstack([pairs, with_frame, with_itself])
     rings = _align_walls(rings, pairs, trust)
     aligned = polygonal(rings.polygons(len(trust))[:-1])
     cut = ~shapely.covers(prepared(frame), aligned)
@@ -139,7 +142,7 @@ def _align_walls(rings: Rings, pairs: np.ndarray, trust: np.ndarray) -> Rings:
     directions = unit(rings.sides)
     start_of, end_of, direction_of = starts.tolist(), ends.tolist(), directions.tolist()
     owner = rings.owners[rings.ring_of_point]
-    reach_of = (_FACING_REACH * np.isfinite(trust)[owner]).tolist()
+    reach_of = (max(_FACING_REACH, _FLUSH_REACH) * np.isfinite(trust)[owner]).tolist()
 
     def may_follow(member: int, leader: int) -> bool:
         origin, direction = start_of[leader], direction_of[leader]
@@ -168,7 +171,7 @@ def _matching_walls(rings: Rings, pairs: np.ndarray) -> np.ndarray:
     i, j = _wall_pairs(rings, pairs)
     middles = (starts + ends) / 2
     near = np.abs(middles[i] - middles[j]) <= (lengths[i] + lengths[j]) / 2 + _FACING_REACH
-    i, j = i[near], j[near]
+    i, j = i[near & (i < j)], j[near & (i < j)]
     sines = np.abs((directions[i] * directions[j].conj()).imag)
     parallel = sines < np.sin(_MOST_WALL_TURN)
     i, j, sines = i[parallel], j[parallel], sines[parallel]
@@ -180,6 +183,7 @@ def _matching_walls(rings: Rings, pairs: np.ndarray) -> np.ndarray:
     contact -= np.minimum(start.real, end.real).clip(min=0)
     apart = np.maximum(np.abs(start.imag), np.abs(end.imag))
     facing = (end.real < start.real) & (contact > _FACING_REACH) & (apart <= _FACING_REACH)
+    facing &= rings.owners[rings.ring_of_point[i]] != rings.owners[rings.ring_of_point[j]]
     flush = (end.real > start.real) & (np.abs(contact) <= _FACING_REACH) & (apart <= _FLUSH_REACH)
     chosen = np.flatnonzero(facing | (flush & (sines < 1e-6)))
     return np.stack([longer, shorter])[:, chosen[np.argsort(-contact[chosen], kind="stable")]]

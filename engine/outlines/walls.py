@@ -10,13 +10,12 @@ from rooftrace.engine.outlines.geometry import largest_parts, polygonal
 from rooftrace.engine.outlines.rings import Rings, as_xy, corners_between, sum_by, unit
 from rooftrace.engine.outlines.runs import ACROSS, SLANTED, cut_into_runs
 
-_SPACING, _LEAST_POINTS, _MOST_POINTS = 2.5, 16, 128
+_SPACING, _LEAST_POINTS, _MOST_POINTS = 3.0, 16, 128
 # In px³: a step of depth d is worth its two walls once it is 2 × price / d² long.
 _WALL_PRICE, _SLANT_PRICE = 12.0, 50.0
 # A larger roof's contour strays further from its walls, so prices grow with the perimeter.
 _USUAL_PERIMETER, _PRICE_GROWTH = 120.0, 0.7
 _CORNER_REACH = 8.0
-_CORNER_WEIGHT = 0.1
 # How many pixels of contour a hinted direction counts as.
 _HINT_WEIGHT = 30.0
 _LEAST_AREA_SHARE = 0.75
@@ -86,13 +85,10 @@ def _fit_runs(contours: Rings, directions: np.ndarray, certainty: np.ndarray) ->
         local, certainty, _WALL_PRICE * price_unit, _SLANT_PRICE * price_unit
     )
 
-    # A mask rounds its corners off, so a run's two ends say least about its wall.
-    weights = certainty.copy()
-    weights[np.append(firsts, local.preceding[firsts])] *= _CORNER_WEIGHT
     run = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(ring)))
-    middles = np.add.reduceat(local.points * weights, firsts) / np.add.reduceat(weights, firsts)
+    middles = sum_by(run, local.points * certainty, len(firsts)) / np.bincount(run, certainty)
     # Half the angle of this sum is the direction of the line that fits the run best.
-    scatters = np.add.reduceat((local.points - middles[run]) ** 2 * weights, firsts)
+    scatters = sum_by(run, (local.points - middles[run]) ** 2 * certainty, len(firsts))
 
     owners = contours.owners[ring[firsts]]
     square_scatters = np.where(kinds == ACROSS, -scatters, scatters) * (kinds != SLANTED)

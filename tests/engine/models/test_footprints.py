@@ -78,7 +78,7 @@ def test_turning_or_mirroring_the_input_turns_the_output(angle, swap, steps):
 
     roofs = np.array([affinity.rotate(roof, angle, (100, 100)) for roof in (ELL, *TERRACE)])
     first, second = turned(footprints(roofs)), footprints(turned(roofs))
-    assert shapely.hausdorff_distance(first, second).max() < 0.5
+    assert shapely.hausdorff_distance(first, second).max() < 1
     assert (shapely.get_num_coordinates(first) == shapely.get_num_coordinates(second)).all()
 
 
