@@ -69,7 +69,7 @@ def _certainty(border: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def _mean_by_label(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The mean of (H, W) `values` under each label, from every third row."""
-    some_labels, count = labels[::3].ravel(), int(labels.max()) + 1
-    sums = np.bincount(some_labels, values[::3].ravel(), count)
+    """The mean of (H, W) `values` under each label, from every third row and column."""
+    some_labels, count = labels[1::3, 1::3].ravel(), int(labels.max()) + 1
+    sums = np.bincount(some_labels, values[1::3, 1::3].ravel(), count)
     return sums / np.bincount(some_labels, minlength=count).clip(min=1)

@@ -126,7 +126,7 @@ def _rejoin_large_roofs(labels: np.ndarray, border: np.ndarray) -> None:
     keys, pair_of_contact, lengths = np.unique(keys, return_inverse=True, return_counts=True)
     first, second = np.divmod(keys, count)
     faint = np.bincount(pair_of_contact, np.hstack(borders)) < _FAINT_BORDER * lengths
-    areas = 3 * np.bincount(labels[1::3].ravel(), minlength=count)
+    areas = 9 * np.bincount(labels[1::3, 1::3].ravel(), minlength=count)
     joined = faint & (areas[first] + areas[second] > _LARGE_AREA)
     if joined.any():
         groups = group_numbers(count, first[joined], second[joined])

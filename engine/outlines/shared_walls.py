@@ -30,6 +30,7 @@ _MOST_WALL_TURN = np.radians(20)
 _CORNER_REACH = 6.0
 # Nearer vertices become one. It is many times the rounding of OpenStreetMap's coordinates.
 _WELD = 1.2
+_HAIR = 0.05
 _WIDEST_GAP = 1.5
 _LEAST_KEPT_SHARE = 0.5
 _BATCH = 4000
@@ -44,7 +45,8 @@ def share_walls(found: Buildings, frame: shapely.Polygon) -> np.ndarray:
     outlines = found.outlines.copy()
     for batch, pairs in _batches(outlines, _FACING_REACH):
         outlines[batch] = _aligned(outlines[batch], pairs, found.scores[batch] ** 2, frame)
-    for batch, pairs in _batches(outlines, _WELD):
+    # Welding moves both outlines of a pair.
+    for batch, pairs in _batches(outlines, 2 * _WELD):
         touching = batch[np.unique(pairs)]
         best_first = touching[np.argsort(-found.scores[touching], kind="stable")]
         outlines[best_first] = _without_overlaps(outlines[best_first])
@@ -224,4 +226,15 @@ def _without_overlaps(outlines: np.ndarray) -> np.ndarray:
     )
     cleaned = largest_parts(polygonal(cleaned))
     cleaned[shapely.area(cleaned) < _LEAST_KEPT_SHARE * shapely.area(outlines)] = shapely.Polygon()
-    return cleaned
+    return _mended(cleaned)
+
+
+def _mended(outlines: np.ndarray) -> np.ndarray:
+    """Cleaning leaves about one outline in 10,000 with a wall that misses a neighbour's vertex."""
+    faulty = ~shapely.is_empty(shapely.coverage_invalid_edges(outlines, gap_width=_HAIR))
+    for index in np.flatnonzero(faulty):
+        near = shapely.dwithin(outlines, outlines[index], _HAIR)
+        near[index] = False
+        others = shapely.geometrycollections(outlines[near])
+        outlines[index] = shapely.snap(outlines[index], others, _HAIR)
+    return outlines

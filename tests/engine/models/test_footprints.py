@@ -59,6 +59,13 @@ def test_good_quads_divide_roofs_between_which_the_mask_sees_no_border():
     assert result.buildings.f1 == 1 and result.ious.min() > 0.85
 
 
+def test_a_long_roof_is_whole_however_few_quads_lie_on_it():
+    block = shapely.box(10, 60, 190, 95)
+    quads = quads_around([shapely.box(30, 60, 70, 95), shapely.box(120, 60, 150, 95)], [0.5, 0.6])
+    (outline,) = outline_roofs(quads, maps_of([block])).outlines
+    assert iou(outline, block) > 0.95
+
+
 def test_a_large_roof_that_no_quad_claims_is_kept(detector):
     hall = shapely.box(20, 20, 180, 120) - shapely.box(60, 50, 140, 90)
     found = outline_roofs(Buildings.of(), maps_of([hall])).above(detector.model.config.threshold)

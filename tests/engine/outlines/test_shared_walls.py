@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import shapely
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
 from shapely import affinity
@@ -36,6 +36,7 @@ def assert_sound(outlines):
 
 
 @given(st.integers(0, 10_000))
+@example(71)  # Cleaning alone leaves a wall without its neighbour's vertex.
 def test_a_crowded_town_has_no_overlaps_and_its_walls_match_vertex_for_vertex(seed):
     found = crowded_town(seed)
     outlines = share_walls(found, FRAME)
