@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 import shapely
 
+from rooftrace.annotations.changes.registers import tags_of
 from rooftrace.annotations.exchange.coverage import Coverage
 from rooftrace.annotations.exchange.formats import osm
 from rooftrace.annotations.exchange.formats.registry import read_labels
 from rooftrace.annotations.exchange.importing import ORIGIN_PREFIX, Existing, store_labels
 from rooftrace.annotations.exchange.placing import Placed, place_labels
 from rooftrace.annotations.store.edit_log import Stamp
+from rooftrace.annotations.store.references import Reference
 from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.engine.imagery.dataset import first_of_their_kind
@@ -94,6 +96,14 @@ def import_openstreetmap(
     """Bring in OpenStreetMap's buildings with their credit, and say what happened."""
     placed = place_openstreetmap(workspace, workspace.scenes.open(record))
     return import_placed(workspace, record, placed, import_stamp(OPENSTREETMAP, author), coverage)
+
+
+def add_reference(
+    workspace: Workspace, record: SceneRecord, name: str, placed: Placed
+) -> Reference:
+    """Keep placed buildings as a reference layer, which is never the truth."""
+    credit = osm.CREDIT if name == OPENSTREETMAP else ""
+    return workspace.references.add(record, name, placed.outlines, tags_of(placed), credit)
 
 
 def add_practice_town(workspace: Workspace) -> SceneRecord:

@@ -12,7 +12,7 @@ from rooftrace.annotations.changes.finding import find_changes
 from rooftrace.annotations.changes.result import SceneChanges
 from rooftrace.annotations.models.detectors import load_detector
 from rooftrace.annotations.models.versions import Version
-from rooftrace.annotations.store.comparisons import ComparisonRecord, ComparisonStore
+from rooftrace.annotations.store.comparisons import ComparisonRecord, ComparisonStore, Decision
 from rooftrace.annotations.store.references import Reference, ReferenceStore
 from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.store.scenes import SceneStore
@@ -69,6 +69,14 @@ class Comparisons:
             run.future = thread.submit(self._compare, record, before, version, device, run)
             self._runs[record.id, before.id] = run
             thread.shutdown(wait=False)
+
+    def decide(
+        self, comparison: ComparisonRecord, decisions: dict[int, Decision | None], author: str
+    ) -> None:
+        """Store decisions on changes, by the verdicts' indices. None leaves one open again."""
+        if not np.isin(list(decisions), self.verdicts(comparison).surest_first()).all():
+            raise RooftraceError("That is no change of this comparison, so nothing was stored.")
+        self.store.decide(comparison, decisions, author)
 
     def earlier_imagery(self, comparison: ComparisonRecord) -> Aligned | None:
         """None if the scene was compared with a reference layer."""

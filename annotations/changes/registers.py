@@ -9,7 +9,7 @@ import shapely
 from rooftrace.annotations.exchange.formats.columns import tags_json
 from rooftrace.annotations.exchange.formats.mask import is_mask
 from rooftrace.annotations.exchange.formats.registry import read_labels
-from rooftrace.annotations.exchange.placing import Placed, place_labels
+from rooftrace.annotations.exchange.placing import Placed, count_of, place_labels
 from rooftrace.engine.changes.verdicts import Change
 from rooftrace.engine.imagery.scene import Scene, is_image
 
@@ -30,6 +30,8 @@ def place_register(
     placed.keep(np.array(standing, bool), "already demolished")
     if +placed.skipped or placed.repaired:
         notes.append(f"{path.name}: {placed.summary('Read')}")
+    if outside := int((~shapely.intersects(scene.frame, placed.outlines)).sum()):
+        notes.append(f"{path.name} has {count_of(outside, 'building')} outside {scene.name}.")
     if raw.crs is None and scene.georeference and _are_projected(raw.shapes):
         notes.append(f"{path.name} names no CRS. It was read in the imagery's, {scene.crs_name}.")
     return placed, notes

@@ -54,13 +54,16 @@ class SceneChanges:
         findings = {"change": verdicts.changes, "confidence": verdicts.confidences.round(3)}
         findings |= self.square_metres(verdicts) | self._decision_columns()
         registered = verdicts.sources != UNREGISTERED
-        tags = np.full(count, None)
-        tags[registered] = _giving_way(self.register_tags[verdicts.sources[registered]], findings)
+        tags = _giving_way(self.tags_of(verdicts), findings)
         origins = np.where(registered, Status.IMPORTED.value, Status.SUGGESTED.value).astype(object)
         scores = np.full(count, np.nan)
         return Layer(
             self.scene, verdicts.outlines, scores, origins, tags, self.credit, findings=findings
         )
+
+    def tags_of(self, verdicts: Verdicts) -> np.ndarray:
+        """(N,) the register's attributes of each building, as JSON or None."""
+        return np.append(self.register_tags, np.array([None]))[verdicts.sources]
 
     def square_metres(self, verdicts: Verdicts) -> dict[str, np.ndarray]:
         """(N,) areas: before, after, and of the outline. NaN is unknown."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import shapely
+from affine import Affine
 from pyproj import CRS
 
 from rooftrace.annotations.exchange.formats.layer import RawLabels
@@ -77,28 +78,24 @@ def read_zones(path: Path, layer: str | None = None) -> MapLayer:
     return zones
 
 
-def area_on(zones: MapLayer, scene: Scene) -> shapely.Geometry:
-    """The union of the zones as far as they are near the scene, in its pixels. It may be empty."""
+def zones_on(zones: MapLayer, scene: Scene) -> np.ndarray:
+    """(N,) each zone in the scene's pixels, as far as it is near the scene. It may be empty."""
     place = scene.georeference
     if place is None:
-        to_pixels = ~scene.site_grid.transform if scene.site_grid else None
         if zones.crs and shapely.area(zones.shapes).max() < 1:
             raise RooftraceError(
                 f"{zones.name} is in map coordinates and {scene.name} has no georeference. Give "
-                "the area in the picture's own coordinates."
+                "the polygons in the picture's own coordinates."
             )
-        area = shapely.union_all(zones.shapes)
-        return shapely.transform(area, lambda xy: apply(to_pixels, xy)) if to_pixels else area
+        to_pixels = ~scene.site_grid.transform if scene.site_grid else Affine.identity()
+        return shapely.transform(zones.shapes, lambda points: apply(to_pixels, points))
     crs = zones.required_crs()
-    around = shapely.box(*box_around(scene, crs))
-    if not np.isfinite(around.bounds).all():
-        return shapely.Polygon()
-    near = shapely.union_all(zones.shapes[shapely.intersects(zones.shapes, around)]) & around
-    step = np.ptp(np.reshape(around.bounds, (2, 2)), axis=0).min() / _STEPS_ACROSS
-    moved = shapely.transform(
-        shapely.segmentize(near, step), lambda points: place.points_to_pixels(points, crs)
-    )
-    return polygonal(np.array([moved]))[0]
+    west, south, east, north = box = box_around(scene, crs)
+    if not np.isfinite(box).all():
+        return np.full(len(zones.shapes), shapely.Polygon())
+    near = polygonal(shapely.intersection(zones.shapes, shapely.box(*box)))
+    near = shapely.segmentize(near, min(east - west, north - south) / _STEPS_ACROSS)
+    return polygonal(shapely.transform(near, lambda points: place.points_to_pixels(points, crs)))
 
 
 class OutsideArea(RooftraceError):
@@ -107,7 +104,7 @@ class OutsideArea(RooftraceError):
 
 def area_of_interest(path: Path, scene: Scene) -> shapely.Geometry:
     """The polygons of a file as one area, in the scene's pixels."""
-    area = area_on(read_zones(path), scene)
+    area = shapely.union_all(zones_on(read_zones(path), scene))
     if not area.intersects(scene.frame):
         raise OutsideArea(f"{path.name} and {scene.name} do not overlap. Check the area's CRS.")
     return area

@@ -97,17 +97,18 @@ class ComparisonStore:
         return record
 
     def decide(
-        self, record: ComparisonRecord, index: int, decision: Decision | None, author: str
+        self, record: ComparisonRecord, decisions: dict[int, Decision | None], author: str
     ) -> None:
-        """Confirm or dismiss the verdict at `index`. None leaves it open again."""
+        """Confirm or dismiss verdicts, by their indices. None leaves one open again."""
         with self._database.writing() as connection:
             if _latest(connection, record.scene, record.before) != record:
                 raise RooftraceError("These two have been compared again since. Reload the page.")
-            if decision is None:
-                query = "DELETE FROM decisions WHERE comparison = ? AND position = ?"
-                connection.execute(query, (record.id, index))
-            else:
-                _store(connection, record, index, Decided(decision, author, now()))
+            for index, decision in decisions.items():
+                if decision:
+                    _store(connection, record, index, Decided(decision, author, now()))
+                else:
+                    query = "DELETE FROM decisions WHERE comparison = ? AND position = ?"
+                    connection.execute(query, (record.id, index))
 
 
 def _latest(connection: sqlite3.Connection, scene: str, before: str) -> ComparisonRecord | None:

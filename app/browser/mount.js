@@ -1,15 +1,17 @@
 // Streamlit calls `mount` again with every new `data`; a view lives as long as its element.
 
+import { ChangeReview } from "./changes/review.js";
+import { ShadedZones } from "./changes/zones.js";
 import { Compare } from "./compare.js";
 import { ConnectionNotice } from "./connection.js";
 import { Editor } from "./editor/editor.js";
 
-const VIEWS = { compare: Compare, connection: ConnectionNotice, editor: Editor };
+const VIEWS = { changes: ChangeReview, zones: ShadedZones, compare: Compare, connection: ConnectionNotice, editor: Editor };
 const views = new WeakMap();
 
 // Leaflet measures its container, so no view starts before the styles are in.
 await Promise.all(
-  ["../leaflet/leaflet.css", "viewer.css", "editor/editor.css"].map(
+  ["../leaflet/leaflet.css", "viewer.css", "editor/editor.css", "changes/changes.css"].map(
     (path) =>
       new Promise((onload) => {
         const href = new URL(path, import.meta.url);

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from rooftrace.app.cli.opening import SceneArgument, open_workspace, scene_named
-from rooftrace.app.cli.terminal import ClassOption, WorkspaceOption
+from rooftrace.app.cli.terminal import ClassOption, WorkspaceOption, tell
 from rooftrace.engine.runtime.errors import RooftraceError
 
 if TYPE_CHECKING:
@@ -36,6 +36,10 @@ def import_(
         bool, typer.Option("--add", help="Keep the labels there, and add the other buildings.")
     ] = False,
     shift: Annotated[bool, typer.Option("--shift", help="Mend a constant offset, if any.")] = False,
+    reference: Annotated[
+        bool,
+        typer.Option("--reference", help="Keep it as a layer to compare with, not as the truth."),
+    ] = False,
     workspace: WorkspaceOption = None,
 ) -> None:
     """Add labels to a scene."""
@@ -45,11 +49,16 @@ def import_(
 
     if replace and add:
         raise RooftraceError("Pass --replace or --add, not both.")
+    if reference and (covers or replace or add or shift):
+        raise RooftraceError("A reference layer takes no --covers, --replace, --add or --shift.")
     existing = Existing.REPLACE if replace else Existing.ADD if add else None
     opened = open_workspace(workspace)
     known = {record.id for record in opened.scenes.all()}
     record = scene_named(opened, scene)
     try:
+        if reference:
+            _add_reference(opened, record, labels, classes or [])
+            return
         if labels == "osm":
             name, coverage = intake.OPENSTREETMAP, Coverage(covers or Coverage.NONE)
             placed = intake.place_openstreetmap(opened, opened.scenes.open(record))
@@ -94,6 +103,26 @@ def imports(
             who = f"{imported.operation.author}, {imported.operation.time[:10]}"
             facts = imported.describe(opened.scenes.open(record))
             typer.echo(f"{number}\t{imported.name}\t{facts}\t{who}")
+        for layer in opened.references.on(record):
+            typer.echo(f"reference\t{layer.name}\t{layer.buildings:,} buildings")
+
+
+def _add_reference(
+    workspace: Workspace, record: SceneRecord, labels: str, classes: list[str]
+) -> None:
+    from rooftrace.annotations import intake
+    from rooftrace.annotations.changes.registers import place_register
+
+    scene, notes = workspace.scenes.open(record), list[str]()
+    if labels == "osm":
+        name, placed = intake.OPENSTREETMAP, intake.place_openstreetmap(workspace, scene)
+    else:
+        name = Path(labels).name
+        placed, notes = place_register(Path(labels), scene, classes)
+    layer = intake.add_reference(workspace, record, name, placed)
+    for note in notes:
+        tell(note)
+    typer.echo(f"{layer.name}: a reference layer of {layer.buildings:,} buildings")
 
 
 def _shift(workspace: Workspace, record: SceneRecord, imported: Import) -> None:

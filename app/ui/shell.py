@@ -8,7 +8,7 @@ import streamlit as st
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import messages, session
 from rooftrace.app.ui.components.retrain_panel import show_retrain_panel
-from rooftrace.app.ui.pages import compare, correct, exchange, models, world
+from rooftrace.app.ui.pages import changes, compare, correct, exchange, models, world
 from rooftrace.app.web import login, warm_up
 from rooftrace.engine.runtime.web import is_shared
 
@@ -17,6 +17,7 @@ _PAGES = {
     "map": (world.show, "Map", "map"),
     "compare": (compare.show, "Compare", "compare"),
     "correct": (correct.show, "Correct", "edit"),
+    "changes": (changes.show, "Changes", "difference"),
     "labels": (exchange.show, "Import and export", "swap_vert"),
     "models": (models.show, "Models", "layers"),
 }

@@ -12,18 +12,18 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from rooftrace.annotations.editing.adopting import adopting
 from rooftrace.annotations.editing.edits import EditContext
 from rooftrace.annotations.editing.history import steps_of
 from rooftrace.annotations.editing.request import Edit
 from rooftrace.annotations.store.database import StoreUnavailable
 from rooftrace.annotations.store.edit_log import Clash, Stamp
 from rooftrace.annotations.store.labels import BUILDING, outlines_of
-from rooftrace.app.web.login import logged_in_name
+from rooftrace.app.web.login import author_of
 from rooftrace.app.web.served import workspace_of
 from rooftrace.engine.models.specs import DEFAULT_MODEL
 from rooftrace.engine.outlines.geometry import rings_of
 from rooftrace.engine.runtime.errors import RooftraceError
-from rooftrace.engine.runtime.web import is_shared
 
 
 def state(request: Request) -> Response:
@@ -66,7 +66,7 @@ async def edits(request: Request) -> Response:
 
 def _apply(request: Request, sent: dict[str, Any]) -> dict[str, Any]:
     editing = _edit_context(request, sent)
-    author = _author(request, sent)
+    author = author_of(request, sent)
     try:
         stamp = Stamp(author, "editor", str(sent["client"]), sent["seen"], str(sent["key"]))
         edit = Edit(**sent["edit"])
@@ -92,7 +92,7 @@ def _changes(request: Request, view: Mapping[str, Any]) -> dict[str, Any]:
         return {"revision": since}
     items = editing.log.changes_between(since, labels.revision) if since > 0 else labels.buildings
     is_open = editing.suggestions.open_mask(labels)
-    history = steps_of(editing.log, _author(request, view))
+    history = steps_of(editing.log, author_of(request, view))
     return {
         "revision": labels.revision,
         "items": [
@@ -106,16 +106,14 @@ def _changes(request: Request, view: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _author(request: Request, sent: Mapping[str, Any]) -> str:
-    if is_shared():
-        return str(logged_in_name(workspace_of(request), request.cookies))
-    return str(sent.get("author", ""))
-
-
 def _edit_context(request: Request, sent: Mapping[str, Any]) -> EditContext:
     workspace = workspace_of(request)
     record = workspace.scenes.get(request.path_params["scene"])
     versions = {version.id: version for version in workspace.versions.all()}
     # An edit that waited in the browser still counts when its model has been deleted meanwhile.
     version = versions.get(sent.get("model", "")) or workspace.versions.get(DEFAULT_MODEL)
-    return workspace.predictions.edit_context(record, version, sent.get("device", "auto"))
+    editing = workspace.predictions.edit_context(record, version, sent.get("device", "auto"))
+    if sent.get("model", "") in versions:
+        return editing
+    reference = workspace.references.find(record, sent.get("model", ""))
+    return adopting(editing, workspace.references, reference) if reference else editing

@@ -9,6 +9,7 @@ import secrets
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlencode
 
 import streamlit as st
@@ -22,6 +23,7 @@ from rooftrace.app.web import oidc, streamlit_auth
 from rooftrace.app.web.served import workspace_of
 from rooftrace.engine.runtime.errors import RooftraceError
 from rooftrace.engine.runtime.files import replacing
+from rooftrace.engine.runtime.web import is_shared
 
 BROWSER_COOKIE, NEXT_COOKIE = "rooftrace-browser", "rooftrace-next"
 _LOGIN_SECONDS, _NEXT_SECONDS = 30 * 24 * 3600, 600
@@ -155,3 +157,10 @@ def _log_in_by_token(request: Request, fields: Mapping[str, object]) -> Response
 def _set_cookie(request: Request, response: Response, name: str, value: str, seconds: int) -> None:
     secure = request.headers.get("x-forwarded-proto", request.url.scheme) == "https"
     response.set_cookie(name, value, seconds, path=f"{base_path()}/", secure=secure, httponly=True)
+
+
+def author_of(request: HTTPConnection, sent: Mapping[str, Any]) -> str:
+    """Who sends an edit: on a shared server whoever is logged in, else the name that is `sent`."""
+    if is_shared():
+        return str(logged_in_name(workspace_of(request), request.cookies))
+    return str(sent.get("author", ""))

@@ -14,9 +14,10 @@ from starlette.staticfiles import StaticFiles
 from xstatic.pkg import jquery, leaflet
 
 from rooftrace.annotations.store.database import StoreUnavailable
-from rooftrace.app.web import editor_routes, login
+from rooftrace.app.web import change_routes, editor_routes, login
 from rooftrace.app.web.served import published_shapes, workspace_of
-from rooftrace.engine.imagery.display import WebTile, encode_tile
+from rooftrace.engine.imagery.display import WebTile, encode_tile, tile_bounds
+from rooftrace.engine.outlines.frames import TILE
 from rooftrace.engine.outlines.rasterise import stroke
 
 # Each address carries a version of its content.
@@ -47,6 +48,15 @@ def pixel_tile(request: Request) -> Response:
     scene_store = workspace_of(request).scenes
     display = scene_store.display(scene_store.get(request.path_params["scene"]))
     return _tile_response(display.pixel_tile(*_tile_position(request)))
+
+
+def earlier_tile(request: Request) -> Response:
+    """A comparison's earlier imagery, in the later scene's pixel grid."""
+    comparison = change_routes.comparison_of(request)
+    earlier = workspace_of(request).comparisons.earlier_imagery(comparison)
+    if earlier is None:
+        raise HTTPException(404)
+    return _tile_response(earlier.read(tile_bounds(*_tile_position(request)), TILE, TILE))
 
 
 def web_tile(request: Request) -> Response:
@@ -110,6 +120,9 @@ ROUTES = [
     Route("/scenes/{scene}/state", editor_routes.state),
     Route("/scenes/{scene}/edits", editor_routes.edits, methods=["POST"]),
     Route("/scenes/{scene}/shape", editor_routes.shape_facts),
+    Route("/comparisons/{comparison}/changes", change_routes.changes),
+    Route("/comparisons/{comparison}/decisions", change_routes.decisions, methods=["POST"]),
+    Route("/comparisons/{comparison}/tiles/{z}/{x:int}/{y:int}", earlier_tile),
     Route("/shapes/{key}", shapes),
     Route("/logout", login.log_out),
     Mount("/leaflet", StaticFiles(directory=leaflet.BASE_DIR)),

@@ -43,6 +43,12 @@ def write_overview(scene: Scene, path: Path, on_progress: Callable[[float], None
         file.build_overviews([2**level for level in range(1, levels + 1)], Resampling.average)
 
 
+def tile_bounds(zoom: int, column: int, row: int) -> Bounds:
+    """The scene pixels that a tile of the scene's own grid shows."""
+    side = TILE / 2.0**zoom
+    return column * side, row * side, (column + 1) * side, (row + 1) * side
+
+
 @dataclass(frozen=True)
 class Display:
     scene: Scene
@@ -61,10 +67,7 @@ class Display:
 
     def pixel_tile(self, zoom: int, column: int, row: int) -> np.ndarray:
         """A tile of the scene's own grid. Zoom 0 is pixel for pixel; -1 is half that size."""
-        side = TILE / 2.0**zoom
-        return self.read(
-            (column * side, row * side, (column + 1) * side, (row + 1) * side), TILE, TILE
-        )
+        return self.read(tile_bounds(zoom, column, row), TILE, TILE)
 
     def web_tile(self, zoom: int, column: int, row: int) -> "WebTile | None":
         """The part of a Web Mercator tile that the scene covers, if any."""
