@@ -64,7 +64,9 @@ def _join_windows(
         views = np.array([window.bounds for window in windows], dtype=float)[source]
         cores = np.array([window.core for window in windows])[source]
         joined = _join_seams(Buildings.join(on_seams), source, views, cores, model).above(least)
-        settled.append(joined[suppress(joined.outlines, joined.scores)])
+        # Where two windows part a roof differently, one part must not oust the whole footprint.
+        ranks = joined.scores * (shapely.area(joined.outlines) if model.shares_walls else 1)
+        settled.append(joined[suppress(joined.outlines, ranks)])
     return Buildings.join(settled)
 
 

@@ -66,7 +66,7 @@ def _claim_interiors(interior: np.ndarray, painted: np.ndarray, scores: np.ndarr
     changes = (regions[1:] != regions[:-1]) | (quads[1:] != quads[:-1])
     run_starts = np.append(0, np.flatnonzero(changes) + 1)
     run_lengths = np.diff(run_starts, append=len(regions))
-    # A piece is what one interior has in common with one quad, or with none. Interior 0 is the ground.
+    # A piece is what one interior, or the ground, has in common with one quad or with none.
     numbers = len(scores) + 1
     keys = regions[run_starts].astype(np.int64) * numbers + quads[run_starts]
     pieces, piece_of_run = np.unique(keys, return_inverse=True)

@@ -121,6 +121,8 @@ class Rings:
         first_share = (travelled[farthest] - travelled[self.starts]) / perimeters
         wanted = travelled[self.starts][ring] + (shares + first_share[ring]) % 1 * perimeters[ring]
         side = np.searchsorted(travelled, wanted, side="right") - 1
+        # Rounding can carry a ring's very last point into the next ring.
+        side = side.clip(max=(self.starts + self.counts - 1)[ring])
         return even.at(self.points[side] + unit(self.sides[side]) * (wanted - travelled[side]))
 
 

@@ -116,7 +116,7 @@ def _aligned(
 
 
 def _turn_parallel(rings: Rings, pairs: np.ndarray, trust: np.ndarray) -> Rings:
-    """Each polygon turned about its centre to a neighbour's direction, if that is close."""
+    """Each polygon turned about its centre to a common direction with neighbours that are close."""
     outer = np.flatnonzero(np.diff(rings.owners, prepend=-1))
     owner = rings.owners[rings.ring_of_point]
     lengths = np.abs(rings.sides)
@@ -134,12 +134,15 @@ def _turn_parallel(rings: Rings, pairs: np.ndarray, trust: np.ndarray) -> Rings:
         return abs(turn(angle_of[member], angle_of[leader])) <= limit_of[member]
 
     closest_first = np.argsort(np.abs(turn(*angles[pairs])), kind="stable")
-    leaders = _choose_leaders(pairs[:, closest_first], radii * trust, may_follow)
-    return rings.at(rings.points + spokes * (np.exp(1j * turn(angles, angles[leaders])) - 1)[owner])
+    weights = radii * trust
+    leaders = _choose_leaders(pairs[:, closest_first], weights, may_follow)
+    turns = turn(angles, angles[leaders])
+    turns -= _group_means(turns, leaders, weights)
+    return rings.at(rings.points + spokes * (np.exp(1j * turns) - 1)[owner])
 
 
 def _align_walls(rings: Rings, pairs: np.ndarray, trust: np.ndarray) -> Rings:
-    """Each wall moved onto the line of a neighbour's wall, if that is close."""
+    """Each wall moved onto a common line with the walls that are close."""
     starts, ends = rings.points, rings.points[rings.following]
     directions = unit(rings.sides)
     start_of, end_of, direction_of = starts.tolist(), ends.tolist(), directions.tolist()
@@ -153,7 +156,10 @@ def _align_walls(rings: Rings, pairs: np.ndarray, trust: np.ndarray) -> Rings:
 
     weights = np.abs(rings.sides).clip(min=1e-9) * trust[owner]
     leaders = _choose_leaders(_matching_walls(rings, pairs), weights, may_follow)
-    return corners_between(rings.at(starts[leaders]), directions[leaders], starts, _CORNER_REACH)
+    origins, directions = starts[leaders], directions[leaders]
+    offsets = (((starts + ends) / 2 - origins) / directions).imag
+    origins = origins + 1j * directions * _group_means(offsets, leaders, weights)
+    return corners_between(rings.at(origins), directions, starts, _CORNER_REACH)
 
 
 def _wall_pairs(rings: Rings, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -215,6 +221,12 @@ def _choose_leaders(
                 groups.setdefault(leader, [leader]).extend(members)
                 break
     return np.array(leaders, int)
+
+
+def _group_means(values: np.ndarray, leaders: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(N,) the weighted mean of the values of all that follow each item's leader."""
+    weights = weights.clip(1e-9, 1e30)
+    return np.bincount(leaders, values * weights)[leaders] / np.bincount(leaders, weights)[leaders]
 
 
 def _without_overlaps(outlines: np.ndarray) -> np.ndarray:

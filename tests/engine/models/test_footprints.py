@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 import shapely
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from shapely import affinity
 
@@ -74,6 +74,7 @@ def test_a_large_roof_that_no_quad_claims_is_kept(detector):
 
 
 @given(st.floats(0, 90), st.booleans(), st.sampled_from([(1, -1), (-1, 1), (-1, -1)]))
+@example(41.9375, False, (1, -1))  # A contour's point falls on the very end of its ring.
 def test_turning_or_mirroring_the_input_turns_the_output(angle, swap, steps):
     def turned(outlines):
         flipped = shapely.transform(outlines, lambda xy: (xy - SIDE / 2) * steps + SIDE / 2)
