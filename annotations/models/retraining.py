@@ -73,6 +73,7 @@ class Retraining:
                     "parent": parent.name,
                     "parent_id": parent.id,
                     "scenes": [record.name for record in scenes],
+                    "scene_ids": [record.id for record in scenes],
                     "checked_scene_ids": [record.id for record in checked],
                 }
                 job.start(Request(minutes, device, HELD_OUT_SHARE, origin, asked_at))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from rooftrace.annotations.models.scope import NEAR_KM, Scope
+from rooftrace.annotations.models.scope import NEAR_KM, SceneIndex, Scope
 from rooftrace.annotations.store.database import Database, now, unused_name
 from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.engine.models.baselines.specs import BASELINES
@@ -48,6 +48,13 @@ class Version:
             return str(error)
         return None
 
+    def learnt_from(self, record: SceneRecord) -> bool:
+        """Whether it was retrained on this scene. Older checkpoints know only the names."""
+        history = self.card.history
+        if "scene_ids" in history:
+            return record.id in history["scene_ids"]
+        return record.name in history.get("scenes", ())
+
     @property
     def architecture(self) -> str:
         """The name of its model in `SPECS`."""
@@ -69,9 +76,9 @@ class Promotion:
     #: Its row in the database; 0 for the shipped version, which is current from the start.
     position: int = 0
 
-    def covers_any(self, records: tuple[SceneRecord, ...]) -> bool:
+    def covers_any(self, scenes: SceneIndex) -> bool:
         """Whether it holds everywhere, or on one of these scenes."""
-        return self.scope is None or any(map(self.scope.covers, records))
+        return self.scope is None or any(self.scope.covered(scenes))
 
 
 class VersionStore:
@@ -113,8 +120,9 @@ class VersionStore:
 
     def current(self, architecture: str, *records: SceneRecord) -> Version:
         """The model's current version on these scenes or, with none, on new ground."""
+        scenes = SceneIndex(records)
         for promotion in reversed(self.promotions(architecture)):
-            if promotion.covers_any(records):
+            if promotion.covers_any(scenes):
                 return promotion.version
         raise _no_weights(architecture)
 
@@ -124,11 +132,12 @@ class VersionStore:
         It is the default model's current version, or the user's own version of another outline
         model if that was made current there later. So their retraining outlasts a new default.
         """
-        latest = {
-            promotion.version.architecture: promotion
-            for promotion in self.promotions()
-            if promotion.covers_any(records)
-        }
+        scenes = SceneIndex(records)
+        latest: dict[str, Promotion] = {}
+        for promotion in reversed(self.promotions()):
+            architecture = promotion.version.architecture
+            if architecture not in latest and promotion.covers_any(scenes):
+                latest[architecture] = promotion
         candidates = [
             promotion
             for architecture, promotion in latest.items()
@@ -137,19 +146,17 @@ class VersionStore:
         ]
         return max(candidates, key=lambda promotion: promotion.position).version
 
-    def where_current(self, version: Version, records: list[SceneRecord]) -> str:
-        """Words such as "on Banepa, and within 5 km", given every scene. Empty for nowhere."""
-        promotions = self.promotions(version.architecture)
+    def where_current(self, records: list[SceneRecord]) -> dict[str, str]:
+        """Words such as "on Banepa, and within 5 km" by version id, given every scene.
 
-        def is_current(*scenes: SceneRecord) -> bool:
-            covering = [promotion for promotion in promotions if promotion.covers_any(scenes)]
-            return bool(covering) and covering[-1].version.id == version.id
-
-        own = [record for record in records if is_current(record)]
-        if is_current():
-            others = [record for record in records if record not in own]
-            return f"everywhere but {_list_names(others)}" if others else "everywhere"
-        return f"on {_list_names(own)}, and within {NEAR_KM} km" if own else ""
+        A version that is current nowhere is left out.
+        """
+        words: dict[str, str] = {}
+        promotions = self.promotions()
+        for architecture in {promotion.version.architecture for promotion in promotions}:
+            own = [each for each in promotions if each.version.architecture == architecture]
+            words |= _describe_standing(own, records)
+        return words
 
     def promotions(self, architecture: str | None = None) -> list[Promotion]:
         """Those of one model or of all, oldest first. Unusable versions' are left out."""
@@ -272,9 +279,27 @@ def _promote(connection: sqlite3.Connection, version: Version, scope: Scope | No
     connection.execute(query, (version.architecture, version.id, stored))
 
 
-def _list_names(records: list[SceneRecord]) -> str:
-    names = ", ".join(record.name for record in records[:3])
-    return f"{names} and {len(records) - 3} more" if len(records) > 3 else names
+def _describe_standing(promotions: list[Promotion], records: list[SceneRecord]) -> dict[str, str]:
+    """`VersionStore.where_current` for the promotions of one model."""
+    scenes_of: dict[str, list[str]] = {}
+    left = SceneIndex(records)
+    for promotion in reversed(promotions):
+        if promotion.scope is None:
+            break
+        if covered := list(promotion.scope.covered(left)):
+            scenes_of.setdefault(promotion.version.id, []).extend(each.name for each in covered)
+            left.remove(covered)
+    elsewhere = promotion.version.id
+    scenes_of.pop(elsewhere, None)
+    others = [name for names in scenes_of.values() for name in names]
+    words = {key: f"on {list_names(it)}, and within {NEAR_KM} km" for key, it in scenes_of.items()}
+    return words | {elsewhere: f"everywhere but {list_names(others)}" if others else "everywhere"}
+
+
+def list_names(names: list[str]) -> str:
+    """The first three, and how many more there are."""
+    first = ", ".join(names[:3])
+    return f"{first} and {len(names) - 3:,} more" if len(names) > 3 else first
 
 
 def _is_reserved(name: str) -> bool:

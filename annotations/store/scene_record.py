@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from typing import Any
 
 import shapely
@@ -39,6 +40,7 @@ class SceneRecord:
     removed: str | None = None
 
     @classmethod
+    @lru_cache(20_000)  # Every page lists the scenes, several times.
     def from_row(cls, scene_id: str, name: str, facts: str, removed: str | None) -> "SceneRecord":
         """From the columns of the `scenes` table."""
         fields = {key: _as_tuples(value) for key, value in json.loads(facts).items()}

@@ -14,6 +14,7 @@ from filelock import FileLock
 from rooftrace.annotations.store.database import Database, now, unused_name
 from rooftrace.annotations.store.edit_log import EditLog, last_revision, new_id
 from rooftrace.annotations.store.identity import content_digest, same_place
+from rooftrace.annotations.store.progress import Progress
 from rooftrace.annotations.store.scene_record import SceneRecord, footprint_of
 from rooftrace.annotations.store.scratch import staging_folder
 from rooftrace.engine.imagery.display import Display
@@ -22,6 +23,7 @@ from rooftrace.engine.imagery.scene import Scene, open_scene, sidecars_of
 from rooftrace.engine.runtime.errors import RooftraceError
 from rooftrace.engine.runtime.files import replacing
 
+LONGEST_NAME = 120
 _SCENES_KEPT_OPEN = 8
 _COLUMNS = "id, name, facts, removed"
 _HOW_TO_LOCATE = (
@@ -48,6 +50,7 @@ class SceneStore:
         self._open = lru_cache(_SCENES_KEPT_OPEN)(self._open_files)
         self._digest = lru_cache(_SCENES_KEPT_OPEN)(lambda paths, _: content_digest(paths))
         self._display = lru_cache(_SCENES_KEPT_OPEN)(_checked_display)
+        self._progress = lru_cache(256)(self._read_progress)
         #: The edit log of the scene with this id.
         self.log = lru_cache(_SCENES_KEPT_OPEN)(lambda scene_id: EditLog(database, scene_id))
 
@@ -84,6 +87,10 @@ class SceneStore:
         """Its last operation, or 0, without loading its labels."""
         with self._database.reading() as connection:
             return last_revision(connection, record.id)
+
+    def progress(self, record: SceneRecord) -> Progress:
+        """How far its labelling is."""
+        return self._progress(record, self.revision(record))
 
     def folder(self, record: SceneRecord) -> Path:
         """Where its caches lie, and its imagery unless that was opened in place."""
@@ -234,6 +241,24 @@ class SceneStore:
             connection.execute(query, (record.facts, record.id))
         return record
 
+    def rename(self, record: SceneRecord, name: str) -> SceneRecord:
+        """Give a scene a name that no other has. Its id, files and labels stay."""
+        name = " ".join(name.split())
+        if not name or len(name) > LONGEST_NAME or "/" in name or "\\" in name:
+            raise RooftraceError(
+                f"Give a name of 1 to {LONGEST_NAME} characters with no slash: "
+                "exported files are named after it."
+            )
+        with self._database.writing() as connection:
+            query = "SELECT removed FROM scenes WHERE ?1 IN (id, name) AND id != ?2"
+            if taken := connection.execute(query, (name, record.id)).fetchone():
+                other = "A scene in the bin" if taken[0] else "Another scene"
+                raise RooftraceError(f"{other} is called '{name}'. Give another name.")
+            query = "UPDATE scenes SET name = ? WHERE id = ? AND removed IS NULL"
+            if not connection.execute(query, (name, record.id)).rowcount:
+                raise RooftraceError(f"The scene '{record.name}' has been removed.")
+        return replace(record, name=name)
+
     def remove(self, record: SceneRecord) -> bool:
         """Move a scene to the bin, with all that it has. False if it was not in use."""
         query = "UPDATE scenes SET removed = ? WHERE id = ? AND removed IS NULL"
@@ -265,6 +290,10 @@ class SceneStore:
     def _one_addition_at_a_time(self) -> FileLock:
         """So that a double click makes one scene."""
         return FileLock(self._root / "scenes.lock")
+
+    def _read_progress(self, record: SceneRecord, revision: int) -> Progress:
+        with self._database.reading() as connection:
+            return Progress.read(connection, record)
 
     def _open_files(
         self,

@@ -1,15 +1,21 @@
 // Two panes that move together. The server sends a letter for each shape; see overlay.py.
 
 import { element } from "./dom.js";
-import { contains, shapeOf, sizeOf } from "./geometry/shapes.js";
+import { centreOf, contains, grown, shapeOf, sizeOf } from "./geometry/shapes.js";
+import { linkMaps } from "./linked_maps.js";
 import { fetchShapes } from "./published.js";
-import { createMap, panSilently, ShapeLayer, toPoint } from "./scene_map.js";
+import { createMap, ShapeLayer, toBounds, toPoint } from "./scene_map.js";
 
-const [HIDDEN, TP, FP, FN, PLAIN, DISPUTED] = "-tfnod";
+export const [HIDDEN, TP, FP, FN, PLAIN, DISPUTED] = "-tfnod";
+/** Its `view` is the `Compare` on the page. It fires "change" when there is a new one. */
+export const openPanes = new EventTarget();
 const lastViews = new Map();
+const METRES_AROUND_AN_ERROR = 15;
 
 export class Compare {
   constructor(root, { scene }) {
+    this.sceneId = scene.id;
+    this.gsd = scene.gsd;
     const containers = [0, 1].map(() => element("div", { className: "rt-map" }));
     root.append(...containers);
     this.panes = containers.map((container, index) => {
@@ -18,8 +24,9 @@ export class Compare {
       pane.map.on("click", ({ latlng }) => {
         const point = toPoint(latlng);
         const error = this.errorAt(pane, point);
-        if (error) this.setStateValue("clicked", { pane: index, point, ...error, time: Date.now() });
+        if (error) this.open(index, error, point);
       });
+      pane.map.on("dragstart", () => (this.moving = true));
       pane.map.on("mousemove", ({ latlng }) => {
         if (!this.moving) container.style.cursor = this.errorAt(pane, toPoint(latlng)) ? "pointer" : "";
       });
@@ -32,28 +39,30 @@ export class Compare {
       if (lastViews.has(scene.id)) map.setView(...lastViews.get(scene.id));
       else map.setView(map.whole.getCenter(), map.getBoundsZoom(map.whole, isStrip));
     }
-    this.follow(left, right, scene.id);
-    this.follow(right, left, scene.id);
-  }
-
-  follow(leader, follower, sceneId) {
-    leader.on("dragstart", () => (this.moving = true));
-    leader.on("move moveend", ({ type }) => {
-      if (this.following) return;
-      this.following = true;
-      const [centre, zoom] = [leader.getCenter(), leader.getZoom()];
-      if (zoom !== follower.getZoom()) follower.setView(centre, zoom, { animate: false });
-      else panSilently(follower, follower.project(centre).subtract(follower.project(follower.getCenter())).round());
-      if (type === "moveend") {
-        follower.fire("moveend");
-        this.moving = false;
-        lastViews.set(sceneId, [centre, zoom]);
-      }
-      this.following = false;
+    linkMaps(left, right, (centre, zoom) => {
+      this.moving = false;
+      lastViews.set(scene.id, [centre, zoom]);
     });
+    openPanes.view = this;
+    openPanes.dispatchEvent(new Event("change"));
   }
 
-  async update(data, setStateValue) {
+  /** Nothing but the scene comes this way. The error browser brings the results, to `show`. */
+  update() {}
+
+  /** Go to the editor, with an error of one pane selected. */
+  open(pane, { shape, letter }, point = centreOf(shape.box)) {
+    this.setStateValue("clicked", { pane, point, box: shape.box, isLabel: letter === FN, time: Date.now() });
+  }
+
+  /** Move both panes to a shape, and mark it. */
+  zoomTo(shape) {
+    this.marked = shape;
+    this.panes[0].map.fitBounds(toBounds(grown(shape.box, METRES_AROUND_AN_ERROR / this.gsd)), { animate: false });
+    for (const { layer } of this.panes) layer.redraw();
+  }
+
+  async show(data, setStateValue) {
     this.setStateValue = setStateValue;
     this.wanted = data;
     const [truth, ...found] = await Promise.all([data.truth, ...data.panes.map((p) => p.shapes)].map(fetchShapes));
@@ -67,6 +76,7 @@ export class Compare {
       const same = Object.keys(letters).every((key) => letters[key] === pane.letters?.[key]);
       if (same && truth === pane.truth) return;
       Object.assign(pane, { letters, truth });
+      this.marked = null;
       pane.groups = Object.fromEntries([HIDDEN, TP, FP, FN, PLAIN, DISPUTED].map((letter) => [letter, []]));
       found[index].forEach((shape, i) => pane.groups[letters.found[i]].push(shape));
       truth.forEach((shape, i) => pane.groups[letters.truth[i]].push(shape));
@@ -74,12 +84,12 @@ export class Compare {
     });
   }
 
-  /** The box of the error that is painted topmost at a point, and whether it is a missed label. */
+  /** The error that is painted topmost at a point. */
   errorAt({ groups }, point) {
     for (const letter of groups ? [FP, DISPUTED, FN] : []) {
       const under = groups[letter].filter((shape) => contains(shape, point));
       const [smallest] = under.sort((a, b) => sizeOf(a.box) - sizeOf(b.box));
-      if (smallest) return { box: smallest.box, isLabel: letter === FN };
+      if (smallest) return { shape: smallest, letter };
     }
     return null;
   }
@@ -97,6 +107,7 @@ export class Compare {
     }
     painter.combine(fills, { opacity });
     for (const letter of letters) painter.shapes(pane.groups[letter], { colour: palette[letter] });
+    if (this.marked) painter.shapes([this.marked], { colour: "#fff", width: 2.5 });
   }
 
   paintPixels(painter, { groups, truth }, area) {
@@ -112,6 +123,7 @@ export class Compare {
 
   destroy() {
     this.wanted = null;
+    if (openPanes.view === this) openPanes.view = null;
     for (const { map } of this.panes) map.remove();
   }
 }

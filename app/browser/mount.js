@@ -5,8 +5,16 @@ import { ShadedZones } from "./changes/zones.js";
 import { Compare } from "./compare.js";
 import { ConnectionNotice } from "./connection.js";
 import { Editor } from "./editor/editor.js";
+import { ErrorBrowser } from "./error_browser.js";
 
-const VIEWS = { changes: ChangeReview, zones: ShadedZones, compare: Compare, connection: ConnectionNotice, editor: Editor };
+const VIEWS = {
+  changes: ChangeReview,
+  compare: Compare,
+  connection: ConnectionNotice,
+  editor: Editor,
+  errors: ErrorBrowser,
+  zones: ShadedZones,
+};
 const views = new WeakMap();
 
 // Leaflet measures its container, so no view starts before the styles are in.

@@ -61,7 +61,7 @@ def retrain(
     if everywhere and child.card.history["check"]["outcome"] == "better":
         versions.make_current(child)
     typer.echo(f"{child.name}: {status.message}")
-    if where := versions.where_current(child, opened.scenes.all()):
+    if where := versions.where_current(opened.scenes.all()).get(child.id):
         typer.echo(f"It is current {where}.")
     else:
         typer.echo(f"The current model is {versions.current(child.architecture, *records).name}.")

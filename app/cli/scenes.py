@@ -1,4 +1,4 @@
-"""The commands that list, locate and fetch a workspace's scenes."""
+"""The commands that list, rename, locate and fetch a workspace's scenes."""
 
 from __future__ import annotations
 
@@ -23,24 +23,29 @@ def scenes(workspace: WorkspaceOption = None) -> None:
     """List the workspace's scenes, with their buildings and the share that is fully labelled."""
     scene_store = open_workspace(workspace).scenes
     for record in scene_store.all():
-        labels = scene_store.log(record.id).labels()
+        progress = scene_store.progress(record)
         width, height = record.size
         columns = [
             record.name,
             f"{width} x {height} px",
-            f"{len(labels.buildings)} buildings",
-            f"{_percentage(labels.complete.area / (width * height))} complete",
+            f"{progress.buildings} buildings",
+            f"{progress.percentage} complete",
         ]
         typer.echo("\t".join(columns))
         if not all(path.is_file() for path in scene_store.files(record)):
             tell(f"The imagery of {record.name} is missing. See `rooftrace locate`.")
 
 
-def _percentage(share: float) -> str:
-    """Rounded, but never to 0% for some, nor to 100% for less than all."""
-    if 0 < share < 0.005:
-        return "<1%"
-    return "99%" if 0.99 < share < 0.9999 else f"{share:.0%}"
+@commands.command()
+def rename(
+    scene: Annotated[str, typer.Argument(help="A scene's name.")],
+    name: Annotated[str, typer.Argument(help="Its new name.")],
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Rename a scene. Its files and labels stay as they are."""
+    scene_store = open_workspace(workspace).scenes
+    record = scene_store.get(scene)
+    typer.echo(f"Renamed {record.name} to {scene_store.rename(record, name).name}.")
 
 
 @commands.command()

@@ -27,10 +27,17 @@ def plain(text: object) -> str:
 
 
 def add(text: str, kind: Kind) -> None:
-    """Show `text` from the next run on. Good news replaces the good news that has been seen."""
+    """Show `text` from the next run on.
+
+    Good news replaces the good news that has been seen, and shares a line with what has not.
+    """
     kept = [each for each in _messages() if each.text != text]
     if kind not in _UNTIL_DISMISSED:
-        kept = [each for each in kept if each.kind in _UNTIL_DISMISSED or each.screen is None]
+        unseen = [
+            each.text for each in kept if each.kind not in _UNTIL_DISMISSED and not each.screen
+        ]
+        text = " ".join([*unseen, text])
+        kept = [each for each in kept if each.kind in _UNTIL_DISMISSED]
     _messages()[:] = [*kept, _Message(kind, text)]
 
 

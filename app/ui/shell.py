@@ -21,23 +21,7 @@ _PAGES = {
     "labels": (exchange.show, "Import and export", "swap_vert"),
     "models": (models.show, "Models", "layers"),
 }
-_STYLE = """<style>
-[data-testid="stMainBlockContainer"] { padding: 4.2rem 2rem 2rem; }
-[data-testid="stMain"] [data-testid="stSliderTickBar"] { display: none; }
-:has(> .st-key-heading) { min-width: min(20rem, 100%); }
-[data-testid="stSidebarHeader"] { margin-bottom: 0; }
-[data-testid="stSidebarHeader"] > :first-child { display: flex; align-items: center; gap: .5rem; }
-[data-testid="stSidebarHeader"] > :first-child::after {
-  content: "Rooftrace"; font-size: 1.35rem; font-weight: 700;
-}
-.st-key-scene [aria-label="Clear value"] { display: none; }
-@media (max-width: 1000px) {
-  [data-testid="stSidebar"] { width: 200px !important; }
-  [data-testid="stSidebarContent"] { padding-inline: 0 !important; }
-  :has(> [data-testid="stToolbarActions"]) { min-width: 0; }
-  [data-testid="stMainBlockContainer"] { padding-inline: .7rem; }
-}
-</style>"""
+_STYLE = Path(__file__).with_name("style.css")
 
 
 def show_app(workspace: Workspace) -> None:
@@ -65,7 +49,7 @@ def show_app(workspace: Workspace) -> None:
         with session.showing_errors():
             show_retrain_panel(workspace)
         _show_author()
-    with st.container():
+    with st.container(key="messages", gap="xsmall"):
         messages.show(screen=(page.title, st.session_state.get("scene")))
     with session.showing_errors():
         page.run()
@@ -76,8 +60,14 @@ def show_app(workspace: Workspace) -> None:
 def _pick_scene(workspace: Workspace) -> None:
     """The address always names the scene, and a name that is gone never gives way to another."""
     state = st.session_state
-    names = [record.name for record in workspace.scenes.all()]
+    records = workspace.scenes.all()
+    names = [record.name for record in records]
     wanted = state.get("scene") or state.get("last-scene") or st.query_params.get("scene")
+    if wanted == state.get("last-scene"):
+        # Somebody may have renamed it, even to give its name to another.
+        same = (record.name for record in records if record.id == state.get("last-scene-id"))
+        if (renamed := next(same, wanted)) != wanted:
+            wanted = state["scene"] = renamed
     if wanted and wanted not in names:
         names.append(wanted)
     if not names:
@@ -88,6 +78,8 @@ def _pick_scene(workspace: Workspace) -> None:
     if "last-scene" not in state and st.query_params.get("scene") != state["scene"]:
         st.query_params["scene"] = state["scene"]
     state["last-scene"] = st.selectbox("Scene", names, None, key="scene", bind="query-params")
+    chosen = (record.id for record in records if record.name == state["last-scene"])
+    state["last-scene-id"] = next(chosen, None)
 
 
 def _show_author() -> None:

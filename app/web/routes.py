@@ -14,14 +14,12 @@ from starlette.staticfiles import StaticFiles
 from xstatic.pkg import jquery, leaflet
 
 from rooftrace.annotations.store.database import StoreUnavailable
-from rooftrace.app.web import change_routes, editor_routes, login
-from rooftrace.app.web.served import published_shapes, workspace_of
+from rooftrace.app.web import change_routes, editor_routes, login, picture_routes
+from rooftrace.app.web.served import KEEP, published_shapes, workspace_of
 from rooftrace.engine.imagery.display import WebTile, encode_tile, tile_bounds
 from rooftrace.engine.outlines.frames import TILE
 from rooftrace.engine.outlines.rasterise import stroke
 
-# Each address carries a version of its content.
-_KEEP = {"Cache-Control": "private, max-age=3600"}
 _LABEL_COLOUR, _SUGGESTION_COLOUR = (34, 211, 238), (251, 146, 60)
 _MOST_OUTLINES_ON_A_TILE = 2500
 
@@ -33,7 +31,7 @@ def explain(request: Request, error: Exception) -> Response:
 
 def _tile_response(pixels: np.ndarray) -> Response:
     content, media_type = encode_tile(pixels)
-    return Response(content, media_type=media_type, headers=_KEEP)
+    return Response(content, media_type=media_type, headers=KEEP)
 
 
 def _tile_position(request: Request) -> tuple[int, int, int]:
@@ -91,7 +89,7 @@ def shapes(request: Request) -> Response:
     content = published_shapes(request.path_params["key"])
     if content is None:
         return Response(status_code=404)
-    return Response(content, media_type="application/json", headers=_KEEP)
+    return Response(content, media_type="application/json", headers=KEEP)
 
 
 async def report_view(request: Request) -> Response:
@@ -116,6 +114,7 @@ class _RevalidatedFiles(StaticFiles):
 ROUTES = [
     Route("/scenes/{scene}/tiles/{z}/{x:int}/{y:int}", pixel_tile),
     Route("/scenes/{scene}/map/{z}/{x:int}/{y:int}", web_tile),
+    Route("/scenes/{scene}/thumbnail", picture_routes.thumbnail),
     Route("/scenes/{scene}/view", report_view, methods=["POST"]),
     Route("/scenes/{scene}/state", editor_routes.state),
     Route("/scenes/{scene}/edits", editor_routes.edits, methods=["POST"]),

@@ -15,6 +15,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.engine.outlines.geometry import rings_of
 
+#: Headers for an address that carries a version of its content.
+KEEP = {"Cache-Control": "private, max-age=3600"}
 _MOST_PUBLISHED = 32
 _published: OrderedDict[str, Callable[[], bytes]] = OrderedDict()
 _publishing = threading.Lock()

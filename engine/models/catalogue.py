@@ -44,7 +44,7 @@ def read_card(path: Path) -> Card:
     return _read_card(path, path.exists() and path.stat().st_mtime_ns)
 
 
-@lru_cache(256)
+@lru_cache(4096)
 def _read_card(path: Path, modified: int) -> Card:
     try:
         with safe_open(path, framework="numpy") as file:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from rooftrace.annotations import intake
@@ -14,6 +15,7 @@ from rooftrace.annotations.exchange.coverage import Coverage
 from rooftrace.annotations.exchange.formats.registry import READERS, files_of
 from rooftrace.annotations.exchange.importing import MeetsLabels
 from rooftrace.annotations.exchange.placing import Placed
+from rooftrace.annotations.models.versions import list_names
 from rooftrace.annotations.store.labels import Status
 from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
@@ -58,8 +60,8 @@ def open_new_scene(record: SceneRecord, page: str = "compare") -> None:
     session.go_to(page, scene=record.name, place="")
 
 
-def show_upload(workspace: Workspace) -> None:
-    """Imagery, and labels for it, from the user's computer."""
+def show_upload(workspace: Workspace, preview_place: DeltaGenerator) -> bool:
+    """Imagery and its labels from the user's computer. Returns whether it previews labels."""
     files = st.file_uploader(
         "Imagery",
         _IMAGERY_SUFFIXES,
@@ -70,24 +72,38 @@ def show_upload(workspace: Workspace) -> None:
     labels = st.file_uploader(
         "Labels (optional)", LABEL_SUFFIXES, help="To score the models against."
     )
-    seen = _preview_uploads(workspace, files, labels) if files and labels else None
+    with preview_place:
+        seen = _preview_uploads(workspace, files, labels) if files and labels else None
     ready = files and (seen or not labels)
-    if not st.button("Add and compare", type="primary", disabled=not ready, width="stretch"):
-        return
-    with session.showing_errors(), st.spinner("Reading…"), _staged(workspace, files) as groups:
+    if st.button("Add and compare", type="primary", disabled=not ready, width="stretch"):
+        with session.showing_errors(), st.spinner("Reading…"):
+            record = _add_uploads(workspace, files)
+            if seen and labels:
+                _import(workspace, record, labels.name, *seen)
+            open_new_scene(record)
+    return bool(files and labels)
+
+
+def _add_uploads(workspace: Workspace, files: list[UploadedFile]) -> SceneRecord:
+    """Store the files, and tell the user how many scenes they made. Returns the first."""
+    known = {record.id for record in workspace.scenes.all()}
+    with _staged(workspace, files) as groups:
         for group in groups[1:]:
             open_scene(group)  # So that one bad file stores none of them.
         records = list(dict.fromkeys(workspace.scenes.add_copies(group) for group in groups))
-        if len(records) > 1:
-            names = ", ".join(record.name for record in records)
-            session.tell_next(
-                f"These files make {len(records)} scenes, since they lie apart or show the same "
-                f"ground: {names}. Choose among them in the sidebar.",
-                "warning",
-            )
-        if seen and labels:
-            _import(workspace, records[0], labels.name, *seen)
-        open_new_scene(records[0])
+    names = list_names([record.name for record in records])
+    if len(records) > 1:
+        session.tell_next(
+            f"These files make {len(records)} scenes, since they lie apart or show the same "
+            f"ground: {names}. Map lists them.",
+            "warning",
+        )
+    elif records[0].id in known:
+        session.tell_next(f"This imagery is here already, as {names}. No scene was added.")
+    else:
+        joined = f", from {len(groups[0])} adjacent images" if len(groups[0]) > 1 else ""
+        session.tell_next(f"Added 1 scene, {names}{joined}.")
+    return records[0]
 
 
 @contextmanager
@@ -147,12 +163,12 @@ def _group_of(image: Path, siblings: list[Path]) -> list[Path]:
     return next(group for group in group_adjacent(siblings) if image in group)
 
 
-def show_library(workspace: Workspace) -> None:
-    """Imagery that is opened where it lies, with the labels beside it."""
+def show_library(workspace: Workspace, preview_place: DeltaGenerator) -> bool:
+    """Imagery that is opened where it lies. Returns whether it previews labels found beside it."""
     if (folder := library()) is None:
         st.caption("To open files of any size where they lie, start the app with a folder:")
         st.code("rooftrace serve --library DIR", language=None)
-        return
+        return False
     images = _library_images(workspace, folder)
     chosen = st.selectbox("File in the library", images, None, Path.as_posix)
     joined = st.checkbox("With the adjacent files in its folder", value=True)
@@ -163,17 +179,20 @@ def show_library(workspace: Workspace) -> None:
         group = sorted(_group_of(folder / chosen, siblings)) if joined else [folder / chosen]
         beside = (path.with_suffix(".geojson") for path in group)
         labels = [path for path in beside if workspace.scenes.may_read(path) and path.is_file()]
-    if labels:
-        seen = _offer_labels(workspace, group, labels)
+    wanted = bool(labels) and st.checkbox(f"Import {session.plain(_names(labels))}", value=True)
+    if wanted:
+        with preview_place:
+            seen = _preview_library(workspace, group, labels)
     if st.button("Open and compare", type="primary", disabled=not chosen, width="stretch"):
         with session.showing_errors(), st.spinner("Reading…"):
             record = workspace.scenes.add_in_place(group)
             if seen and not workspace.scenes.revision(record):
                 _import(workspace, record, _names(labels), *seen)
             open_new_scene(record)
+    return wanted
 
 
-def _offer_labels(
+def _preview_library(
     workspace: Workspace, group: list[Path], labels: list[Path]
 ) -> tuple[Placed, Coverage] | None:
     def prepare(classes: list[str]) -> Preview:
@@ -187,8 +206,6 @@ def _offer_labels(
             )
         return preview
 
-    if not st.checkbox(f"Import {session.plain(_names(labels))}", value=True):
-        return None
     source = tuple((path, path.stat().st_mtime_ns) for path in [*group, *labels] if path.exists())
     return show_preview("library-preview", source, prepare)
 

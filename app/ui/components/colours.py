@@ -14,14 +14,12 @@ STATUS_COLOURS = {
 }
 
 
+def swatch(colour: str) -> str:
+    """The HTML of a small square of a colour."""
+    return f'<span class="swatch" style="background:{colour}"></span>'
+
+
 def show_legend(colours: dict[str, str]) -> None:
     """A row of swatches, from each name to its colour."""
-    entries = "".join(
-        '<span style="white-space:nowrap"><span style="display:inline-block;width:.8em;height:.8em;'
-        f'margin-right:.35em;border-radius:2px;outline:1px solid #8888;background:{colour}"></span>'
-        f"{html.escape(name)}</span>"
-        for name, colour in colours.items()
-    )
-    st.html(
-        f'<div style="display:flex;flex-wrap:wrap;gap:.2em 1.1em;font-size:.9rem">{entries}</div>'
-    )
+    entries = (f"<span>{swatch(it)}{html.escape(name)}</span>" for name, it in colours.items())
+    st.html(f'<div class="legend">{"".join(entries)}</div>', width="content")

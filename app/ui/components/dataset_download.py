@@ -18,7 +18,6 @@ _MOST_CHIPS = 2000
 
 def show_dataset_download(workspace: Workspace, record: SceneRecord) -> None:
     """For `record`, or for every labelled scene."""
-    st.subheader("Export a training dataset", anchor=False)
     format = st.selectbox(
         "Dataset format", DATASET_FORMATS, format_func=DATASET_FORMATS.__getitem__
     )
@@ -42,6 +41,7 @@ def show_dataset_download(workspace: Workspace, record: SceneRecord) -> None:
         lambda: _zipped(workspace, chips, format),
         f"{'workspace' if everything else record.name}-{format}.zip",
         on_click="ignore",
+        type="primary",
         icon=":material/download:",
     )
     st.caption("Only fully labelled ground goes in. A fifth of the chips is for validation.")

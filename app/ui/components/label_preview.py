@@ -23,7 +23,7 @@ _COVERAGES = {
     Coverage.SCENE: "The whole scene",
     Coverage.NONE: "Nowhere: some are missing",
 }
-_WIDTH, _HEIGHT = 560, 260
+_WIDTH, _HEIGHT = 560, 340
 _OUTLINE, _CLAIM = (255, 214, 10), (255, 255, 255)
 _MOST_CLASSES = 200
 

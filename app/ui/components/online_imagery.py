@@ -1,5 +1,6 @@
 """Adding a scene by drawing an area on the map and downloading its imagery."""
 
+import shapely
 import streamlit as st
 
 from rooftrace.annotations.intake import add_download
@@ -23,7 +24,12 @@ _CATALOGUE, _ADDRESS = "OpenAerialMap catalogue", "Tile template or COG address"
 
 def pick_place() -> tuple[float, float] | None:
     """The longitude and latitude that the user has typed, if any."""
-    text = st.text_input("Go to latitude, longitude", key="place", placeholder="27.633, 85.522")
+    text = st.text_input(
+        "Go to latitude, longitude",
+        key="place",
+        placeholder="27.633, 85.522",
+        on_change=_forget_area,
+    )
     with session.showing_errors():
         return parse_place(text) if text.strip() else None
     return None
@@ -36,6 +42,26 @@ def take_corner(point: tuple[float, float]) -> None:
     else:
         (west, east), (south, north) = (sorted(pair) for pair in zip(first, point, strict=True))
         st.session_state["area"] = (west, south, east, north)
+
+
+def forget_area_outside(view: Area) -> bool:
+    """Forget the drawn area if the map has left it, so that nothing unseen is downloaded."""
+    if (area := st.session_state.get("area")) is None:
+        return False
+    west, south, east, north = view
+    # The map repeats sideways, and its view may lie in any of the copies.
+    turns = round((west + east - area[0] - area[2]) / 720)
+    if shapely.box(*area).intersects(
+        shapely.box(west - 360 * turns, south, east - 360 * turns, north)
+    ):
+        return False
+    st.session_state["area"] = None
+    return True
+
+
+def _forget_area() -> None:
+    st.session_state.pop("corner", None)
+    st.session_state["area"] = None
 
 
 def show_download(workspace: Workspace, area: Area | None) -> None:

@@ -35,12 +35,13 @@ class Pane:
         tally = tally_outlines(self.comparison, self.scene.frame, self.scene.pixel_size)
         return outline_figures(tally, self.labels.outlines)
 
-    def for_browser(self) -> dict[str, str]:
+    def for_browser(self) -> dict[str, str | bool]:
         """The address of the shapes, and a verdict's letter for each found and each true one."""
         letters = np.full(len(self.shown), overlay.HIDDEN)
         letters[self.shown] = self.verdicts.found
         return {
             "shapes": publish_shapes(self.prediction.key, self.prediction.found.outlines),
+            "finished": self.prediction.seconds is not None,
             "found": letters.tobytes().decode("utf-32"),
             "truth": self.verdicts.truth.tobytes().decode("utf-32"),
         }

@@ -1,10 +1,14 @@
-"""The sidebar's Retrain panel."""
+"""Retraining from the sidebar: one button and a line of status, with the rest in a popover."""
 
 import streamlit as st
 
+from rooftrace.annotations.exchange.placing import count_of
+from rooftrace.annotations.models.versions import Version
+from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components.curves import show_curves
+from rooftrace.app.ui.components.version_story import outcome_of
 from rooftrace.engine.models.specs import DEFAULT_MODEL
 from rooftrace.engine.training.job import Job, Status
 
@@ -12,22 +16,44 @@ _BUDGETS = {0.25: "15 s", 0.5: "30 s", 1: "1 min", 2: "2 min", 5: "5 min", 15: "
 
 
 def show_retrain_panel(workspace: Workspace) -> None:
-    """The running job, or else the last one's outcome and the form for the next."""
+    """The running job, or else the button that starts the next and how the last one ended."""
     retraining = workspace.retraining
-    with st.container(border=True):
-        st.markdown("**Retrain**")
-        job = retraining.latest()
-        status = retraining.status(job) if job else None
+    job = retraining.latest()
+    status = retraining.status(job) if job else None
+    with st.container(key="retrain", gap="xsmall"):
         if job and status and status.active:
             _show_progress(workspace, job)
             return
-        if job and status:
-            _show_outcome(workspace, job, status)
-        _show_form(workspace)
+        row = st.container(horizontal=True, wrap=False, gap="xsmall")
+        button_place = row.container()
+        options = row.popover("Retraining options", icon=":material/tune:", key="retrain-options")
+        with options, st.container(width=300):
+            parent, chosen, minutes = _pick_options(workspace)
+        scenes = chosen or retraining.usual_scenes()
+        # If the model or a scene has gone meanwhile, the click must not start another job instead.
+        key = "-".join(["retrain", parent.id, *(record.id for record in chosen)])
+        label, icon = f"Retrain for {_BUDGETS[minutes]}", ":material/model_training:"
+        if button_place.button(label, key, icon=icon, width="stretch", disabled=not scenes):
+            with session.showing_errors():
+                session.ensure_encoder(parent)
+                with st.spinner("Gathering your corrections…"):
+                    retraining.start(parent, chosen, minutes, session.device())
+                st.rerun()
+        child = retraining.result_of(job) if job else None
+        if status and status.state != "done":
+            (st.error if status.state == "failed" else st.caption)(session.plain(status.message))
+        elif status and child:
+            _show_outcome(workspace, child, status)
+        elif scenes:
+            source = scenes[0].name if len(scenes) == 1 else count_of(len(scenes), "scene")
+            st.caption(session.plain(f"On your labels in {source}"), wrap=False)
+        else:
+            st.caption("Correct some cells first.")
 
 
-def _show_form(workspace: Workspace) -> None:
-    records = {record.name: record for record in workspace.scenes.all()}
+def _pick_options(workspace: Workspace) -> tuple[Version, list[SceneRecord], float]:
+    """The version to start from, the scenes that the user has picked, and the minutes."""
+    records = {record.name: record for record in workspace.scenes.edited()}
     model_place = st.container()
     names = st.multiselect("Scenes", records, placeholder="All with labels", key="retrain-scenes")
     chosen = [records[name] for name in names if name in records]
@@ -43,15 +69,7 @@ def _show_form(workspace: Workspace) -> None:
         key="budget",
         persist_state="session",
     )
-    # If the model or a scene has gone meanwhile, the click must not start another job instead.
-    key = "-".join(["retrain", parent.id, *(record.id for record in chosen)])
-    icon = ":material/model_training:"
-    if st.button("Start retraining", key, icon=icon, width="stretch", disabled=not records):
-        with session.showing_errors():
-            session.ensure_encoder(parent)
-            with st.spinner("Gathering your corrections…"):
-                workspace.retraining.start(parent, chosen, minutes, session.device())
-            st.rerun()
+    return parent, chosen, minutes
 
 
 @st.fragment(run_every=1)
@@ -61,36 +79,29 @@ def _show_progress(workspace: Workspace, job: Job) -> None:
         session.refresh()
     minutes, seconds = divmod(round(status.seconds_left or 0), 60)
     doing = {
-        "starting": "Starting…",
+        "starting": "Starting to retrain…",
         "training": f"Training, {minutes}:{seconds:02} left",
-        "checking": "Checking against the parent…",
+        "checking": "Checking the result…",
     }
+    # The bar takes the button's place, so that a double click cannot land on Cancel.
     st.progress(status.share, "Cancelling…" if job.cancelled else doing[status.state])
-    show_curves(status.curve, height=250, legend_columns=2)
-    st.button(
-        "Cancel",
-        f"cancel-{job.folder.name}",
-        on_click=job.cancel,
-        disabled=job.cancelled,
-        width="stretch",
-    )
+    with st.container(horizontal=True):
+        key = f"cancel-{job.folder.name}"
+        st.button("Cancel", key, on_click=job.cancel, disabled=job.cancelled, type="tertiary")
+        curves = st.popover("Loss", type="tertiary", key="retrain-loss", on_change="rerun")
+    if curves.open:
+        with curves, st.container(width=320):
+            st.caption("The loss and its parts. Lower is better.")
+            show_curves(status.curve, height=250, legend_columns=3)
 
 
-def _show_outcome(workspace: Workspace, job: Job, status: Status) -> None:
-    if status.state != "done":
-        (st.error if status.state == "failed" else st.caption)(session.plain(status.message))
-        return
-    if (child := workspace.retraining.result_of(job)) is None:
-        return
+def _show_outcome(workspace: Workspace, child: Version, status: Status) -> None:
     check = child.card.history["check"]
-    where = workspace.versions.where_current(child, workspace.scenes.all())
-    standing = f"is current {where}." if where else "is in the pickers."
-    st.markdown(f"**{session.plain(child.name)}** {session.plain(standing)}")
-    if check["after"] is not None:
-        gain = check["after"] - check["before"]
-        st.metric("Held-out F1", f"{check['before']:.2f} → {check['after']:.2f}", f"{gain:+.2f}")
-    st.caption(session.plain(status.message or check["reason"]))
-    if child.parent not in [version.id for version in workspace.versions.all()]:
-        st.caption("Its parent has been deleted, so there is no before and after to show.")
-    elif st.button("See before and after", f"see-{child.id}", type="primary", width="stretch"):
+    where = workspace.versions.where_current(workspace.scenes.all()).get(child.id)
+    standing = f"is current {where}" if where else "is in the pickers, and is not the default"
+    details = f"{child.name} {standing}. {status.message or check['reason']}"
+    st.caption(session.plain(outcome_of(check)), help=session.plain(details))
+    has_parent = child.parent in [version.id for version in workspace.versions.all()]
+    label, icon = "See before and after", ":material/compare:"
+    if has_parent and st.button(label, f"see-{child.id}", type="tertiary", icon=icon):
         session.go_to("compare", left=child.parent, right=child.id)

@@ -1,10 +1,11 @@
-"""What was read from a scene's files, and the settings that overrule it."""
+"""What was read from a scene's files, and the popovers that change the scene."""
 
 from dataclasses import replace
 
 import streamlit as st
 
 from rooftrace.annotations.store.scene_record import SceneRecord
+from rooftrace.annotations.store.scenes import LONGEST_NAME
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components import recycle_bin
@@ -29,7 +30,7 @@ def show_reading_settings(workspace: Workspace, record: SceneRecord) -> None:
     scene_store = workspace.scenes
     scene = scene_store.open(record)
     with (
-        st.popover("Resolution and bands", icon=":material/tune:"),
+        st.popover("Resolution and bands", icon=":material/tune:", key=f"settings-{record.id}"),
         st.form(f"reading-{record.id}", border=False),
     ):
         shown = round(scene.gsd, 3)
@@ -50,9 +51,22 @@ def show_reading_settings(workspace: Workspace, record: SceneRecord) -> None:
                 st.rerun()
 
 
+def show_renaming(workspace: Workspace, record: SceneRecord) -> None:
+    """A popover in which to rename this scene."""
+    with (
+        st.popover("Rename", icon=":material/edit:", key=f"renaming-{record.id}-{record.name}"),
+        st.form(f"rename-{record.id}", border=False),
+        session.showing_errors(),
+    ):
+        name = st.text_input("New name", record.name, max_chars=LONGEST_NAME)
+        if st.form_submit_button("Save name", type="primary"):
+            workspace.scenes.rename(record, name)
+            st.rerun()
+
+
 def show_removal(workspace: Workspace, record: SceneRecord) -> None:
     """The button that moves this scene to the bin."""
-    count = len(workspace.scenes.log(record.id).labels().buildings)
+    count = workspace.scenes.progress(record).buildings
     note = (
         f"This moves {record.name} to the bin, with its {count:,} labelled buildings and their "
         "history. You can restore it from there. Your own files stay."

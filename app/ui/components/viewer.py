@@ -25,7 +25,7 @@ def show_viewer(
     on_cell: Callable[[int], None] | None = None,
     **settings: Any,
 ) -> dict[str, Any] | None:
-    """Show `compare` or `editor`. Returns the error that the user has just clicked, if any.
+    """Show `compare`, `errors` or `editor`. Returns any error that the user has just clicked.
 
     `on_cell` is called, before the rerun, with each cell that the editor moves to.
     """

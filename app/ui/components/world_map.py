@@ -1,5 +1,6 @@
 """The folium world map."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import folium
@@ -15,12 +16,26 @@ from rooftrace.engine.runtime.web import services
 
 # From the component's frame, two folders down, back to the app's root.
 _API = "../../api"
+# A layer of tiles costs the page milliseconds, so the scenes farther away show only their outline.
+_MOST_SCENES_WITH_IMAGERY = 20
+
+
+@dataclass(frozen=True)
+class MapState:
+    """What the user has done with the map, in degrees, longitude first."""
+
+    last_click: tuple[float, float] | None
+    #: None until the browser has reported it.
+    view: Area | None
 
 
 class _OfflineNotice(MacroElement):
     _template = Template("""{% macro script(this, kwargs) %}
         // With no basemap, the page's own light or dark shows through.
         {{ this._parent.get_name() }}.getContainer().style.background = "#8883";
+        // The page's style sheet gives the frame its height.
+        {{ this._parent.get_name() }}.getContainer().style.height = "100vh";
+        {{ this._parent.get_name() }}.invalidateSize();
         {{ this._parent.get_name() }}.attributionControl.setPrefix(false);
         var notice = L.control({position: "topright"});
         notice.onAdd = function () {
@@ -58,8 +73,10 @@ def show_world_map(
     centre: tuple[float, float] | None,
     corner: tuple[float, float] | None,
     area: Area | None,
-) -> tuple[float, float] | None:
-    """Returns the last click. It and all the arguments are longitude first."""
+) -> MapState:
+    """The scenes, and any area that is being drawn. Places are in degrees, longitude first."""
+    records = [record for record in workspace.scenes.all() if record.footprint]
+    selected = selected if selected and selected.footprint else None
     world = folium.Map(
         (20, 0), zoom_start=2, tiles=None, max_zoom=22, control_scale=True, font_size="12px"
     )
@@ -78,12 +95,13 @@ def show_world_map(
     world.add_child(basemap).add_child(_OfflineNotice(basemap))
     if centre:
         world.fit_bounds(_box(np.add(centre, [(-0.004, -0.002), (0.004, 0.002)])))
-    elif selected and selected.footprint:
+    elif selected:
         world.fit_bounds(_box(selected.footprint), padding=(20, 20))
     layers = folium.FeatureGroup()
-    for record in sorted(workspace.scenes.all(), key=lambda record: record == selected):
-        if record.footprint:
-            _add_scene(workspace, layers, record, record == selected)
+    if records:
+        _add_imagery(workspace, layers, records, selected)
+        _add_outlines(layers, [each for each in records if each != selected], "#64748b")
+        _add_outlines(layers, [selected] if selected else [], "#0f766e")
     if area:
         folium.Rectangle(_box(np.reshape(area, (2, 2))), color="#e11d48", weight=2).add_to(layers)
     elif corner:
@@ -94,31 +112,65 @@ def show_world_map(
         height=540,
         use_container_width=True,
         feature_group_to_add=layers,
-        returned_objects=["last_clicked"],
+        returned_objects=["last_clicked", "bounds"],
         wrap_longitude=True,
     )
     clicked = state.get("last_clicked")
-    return clicked and (clicked["lng"], clicked["lat"])
+    return MapState(clicked and (clicked["lng"], clicked["lat"]), _as_area(state.get("bounds")))
 
 
-def _add_scene(
-    workspace: Workspace, layers: folium.FeatureGroup, record: SceneRecord, selected: bool
+def _as_area(bounds: dict[str, dict[str, float]] | None) -> Area | None:
+    if not bounds or bounds["_southWest"]["lng"] is None:
+        return None
+    low, high = bounds["_southWest"], bounds["_northEast"]
+    return low["lng"], low["lat"], high["lng"], high["lat"]
+
+
+def _add_imagery(
+    workspace: Workspace,
+    layers: folium.FeatureGroup,
+    records: list[SceneRecord],
+    selected: SceneRecord | None,
 ) -> None:
-    box = _box(record.footprint)
-    model = workspace.versions.default(record)
-    shown = (workspace.scenes.revision(record), record.gsd, record.bands, model.id)
-    ready = selected and workspace.predictions.finished(record, model) is not None
-    folium.TileLayer(
-        f"{_API}/scenes/{record.id}/map/{{z}}/{{x}}/{{y}}?v={abs(hash((shown, ready)))}",
-        attr=_as_text(record.credit) if selected and record.credit else " ",
-        overlay=True,
-        bounds=box,
-        min_zoom=10,
-        max_zoom=22,
-    ).add_to(layers)
-    colour = "#0f766e" if selected else "#64748b"
-    corners = [corner[::-1] for corner in record.footprint]
-    style: dict[str, Any] = {"color": colour, "tooltip": _as_text(record.name), "fill": True}
-    folium.Polygon(corners, weight=3, fill_opacity=0, **style).add_to(layers)
-    # A footprint is too small to see or click from far away.
-    folium.CircleMarker(corners[0], 7, weight=2, fill_opacity=0.9, **style).add_to(layers)
+    """Tiles for the selected scene, on top, and for those nearest to it."""
+    middle = np.array((selected or records[-1]).footprint[0])
+    distances = np.hypot(*(np.array([record.footprint[0] for record in records]) - middle).T)
+    nearest = [records[index] for index in distances.argsort()[:_MOST_SCENES_WITH_IMAGERY]]
+    shown = [record for record in nearest if record != selected]
+    models = tuple(promotion.version.id for promotion in workspace.versions.promotions())
+    for record in [*shown, selected] if selected else shown:
+        is_selected = record == selected
+        ready = is_selected and workspace.predictions.finished(
+            record, workspace.versions.default(record)
+        )
+        content = (workspace.scenes.revision(record), record.gsd, record.bands, models, bool(ready))
+        folium.TileLayer(
+            f"{_API}/scenes/{record.id}/map/{{z}}/{{x}}/{{y}}?v={abs(hash(content))}",
+            attr=_as_text(record.credit) if is_selected and record.credit else " ",
+            overlay=True,
+            bounds=_box(record.footprint),
+            min_zoom=10,
+            max_zoom=22,
+        ).add_to(layers)
+
+
+def _add_outlines(layers: folium.FeatureGroup, records: list[SceneRecord], colour: str) -> None:
+    """One layer for all of them. A dot marks each, since from far away a footprint is too small."""
+    features = []
+    for record in records:
+        ring = [[round(x, 7), round(y, 7)] for x, y in (*record.footprint, record.footprint[0])]
+        name = {"name": _as_text(record.name)}
+        for kind, coordinates in (("Polygon", [ring]), ("Point", ring[0])):
+            geometry = {"type": kind, "coordinates": coordinates}
+            features.append({"type": "Feature", "geometry": geometry, "properties": name})
+    if features:
+        folium.GeoJson(
+            {"type": "FeatureCollection", "features": features},
+            marker=folium.CircleMarker(radius=6, fill=True, fill_opacity=0.9),
+            on_each_feature=folium.JsCode(
+                "(each, layer) => layer.bindTooltip(each.properties.name)"
+            ),
+            color=colour,
+            weight=2,
+            fill_opacity=0,
+        ).add_to(layers)

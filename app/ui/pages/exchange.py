@@ -6,8 +6,6 @@ import streamlit as st
 
 from rooftrace.annotations import intake
 from rooftrace.annotations.exchange.coverage import Coverage
-from rooftrace.annotations.exchange.exporting import layer_of_labels, squared_up, without_mapped
-from rooftrace.annotations.exchange.formats.registry import FORMATS, layer_bytes
 from rooftrace.annotations.exchange.importing import Existing, imports_of, meetings, undo_import
 from rooftrace.annotations.exchange.placing import Placed, count_of
 from rooftrace.annotations.store.edit_log import new_id
@@ -15,11 +13,10 @@ from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components.add_imagery import LABEL_SUFFIXES, save_upload
-from rooftrace.app.ui.components.dataset_download import show_dataset_download
 from rooftrace.app.ui.components.detection import ensure_predictions
+from rooftrace.app.ui.components.export_form import show_export_form
 from rooftrace.app.ui.components.label_preview import Preview, show_preview
 from rooftrace.app.ui.components.offset_offer import offer_shift
-from rooftrace.engine.models.specs import DEFAULT_MODEL
 
 _FILE = "A file"
 _EXISTING = {
@@ -31,13 +28,11 @@ _EXISTING = {
 def show(workspace: Workspace) -> None:
     """The page."""
     record = session.required_scene(workspace)
-    importing, exporting = st.columns(2, border=True)
+    exporting, importing = st.columns(2, border=True)
+    with exporting, session.showing_errors():
+        show_export_form(workspace, record)
     with importing, session.showing_errors():
         _show_import(workspace, record)
-    with exporting, session.showing_errors():
-        _show_export(workspace, record)
-    with exporting:
-        show_dataset_download(workspace, record)
     with importing, session.showing_errors():
         _show_imports(workspace, record)
 
@@ -110,54 +105,14 @@ def _show_imports(workspace: Workspace, record: SceneRecord) -> None:
     if imports:
         st.subheader("Imported so far", anchor=False)
     for imported in imports:
-        text, button = st.columns([3, 1], vertical_alignment="center")
-        text.markdown(f"**{session.plain(imported.name)}**: {imported.describe(scene)}")
+        row = st.container(horizontal=True, vertical_alignment="center")
+        facts = f"**{session.plain(imported.name)}**: {imported.describe(scene)}"
+        row.markdown(facts, width="stretch")
         meaning = "Removes this import alone. Shapes that were edited since stay."
-        if button.button("Take back", f"take-back-{imported.operation.key}", meaning):
+        if row.button("Take back", f"take-back-{imported.operation.key}", meaning):
             summary = undo_import(log, imported, session.stamp("import"))
             session.tell_next(f"{summary} Undo, in Correct, brings the import back.")
             st.rerun()
     if any(imported.buildings for imported in imports):
         ensure_predictions(workspace, record, [workspace.versions.default(record)])
         offer_shift(workspace, record)
-
-
-def _show_export(workspace: Workspace, record: SceneRecord) -> None:
-    st.subheader("Export buildings", anchor=False)
-    names = [name for name in FORMATS if record.footprint or name != "osm"]
-    name = st.selectbox("Format", names, format_func=lambda name: FORMATS[name].title)
-    with_suggestions = st.checkbox("Add a model's suggestions that nobody has reviewed", wrap=True)
-    version, square = workspace.versions.default(record), False
-    if with_suggestions:
-        version = session.pick_version(
-            workspace, "Suggestions from", "suggesting", DEFAULT_MODEL, record
-        )
-        square = st.checkbox("Square up the suggestions", help="Straight walls, as mappers draw.")
-        if not ensure_predictions(workspace, record, [version]):
-            return
-    editing = workspace.predictions.edit_context(record, version)
-    layer = layer_of_labels(editing, record.credit, with_suggestions)
-    if not len(layer):
-        remark = "Nothing is labelled yet. Accept or draw buildings in Correct, or add suggestions."
-    else:
-        remark = "OpenStreetMap already has every one of these buildings."
-    if record.footprint and st.checkbox(
-        "Leave out buildings that OpenStreetMap already has", wrap=True
-    ):
-        with st.spinner("Asking OpenStreetMap…"):
-            layer = without_mapped(layer, workspace.overpass)
-    st.download_button(
-        f"Download {count_of(len(layer), 'building')}",
-        lambda: layer_bytes(squared_up(layer) if square else layer, name),
-        record.name + FORMATS[name].suffix,
-        on_click="ignore",
-        type="primary",
-        icon=":material/download:",
-        disabled=not len(layer),
-    )
-    if not len(layer):
-        st.caption(remark)
-    elif layer.scene.measured_gsd is None:
-        st.caption("The scale is an estimate, so areas are left blank. Set it in Compare.")
-    if record.credit:
-        st.caption(session.plain(record.credit))

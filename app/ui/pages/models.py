@@ -1,8 +1,5 @@
 """Models: every version, where it came from, and how it did."""
 
-from itertools import cycle
-from typing import Any
-
 import streamlit as st
 
 from rooftrace.annotations.models.detectors import load_detector
@@ -11,11 +8,13 @@ from rooftrace.annotations.models.versions import Version, VersionStore
 from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
-from rooftrace.app.ui.components import recycle_bin
+from rooftrace.app.ui.components import paging, recycle_bin
 from rooftrace.app.ui.components.add_imagery import save_upload
-from rooftrace.app.ui.components.curves import show_curves
+from rooftrace.app.ui.components.version_story import show_details, story_of
 from rooftrace.app.ui.components.workspace_report import show_report
 from rooftrace.engine.models.specs import DEFAULT_MODEL, SPECS
+
+_PAGE_SIZE = 8
 
 
 def show(workspace: Workspace) -> None:
@@ -29,112 +28,115 @@ def show(workspace: Workspace) -> None:
 
 def _show_versions(workspace: Workspace) -> None:
     store, records = workspace.versions, workspace.scenes.all()
-    versions = store.all()
     scene = next((each for each in records if each.name == st.session_state.get("scene")), None)
+    ground = [scene] if scene else []
+    default = store.default(*ground)
     with st.container(horizontal=True, vertical_alignment="center"):
-        default = session.version_title(store.default(scene) if scene else store.default())
         place = f"On {scene.name}, suggestions" if scene else "Suggestions"
-        st.caption(session.plain(f"{place} come from {default} unless you pick another."))
+        st.markdown(
+            f"{session.plain(place)} come from **{session.plain(default.name)}**.", width="stretch"
+        )
+        typed = st.text_input(
+            "Search the versions",
+            key="version-search",
+            type="search",
+            live=True,
+            placeholder="Name, model or scene",
+            label_visibility="collapsed",
+            width=200,
+        )
         _show_import(workspace)
     with st.container():
         for version in store.damaged():
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.error(session.plain(f"{version.name} cannot be used: {version.damage}"))
                 _show_removal(store, version)
+    versions = store.all()
     names = {version.id: version.name for version in versions}
-    families = dict.fromkeys(version.architecture for version in versions)
-    for column, family in zip(cycle(st.columns(2)), families):
-        with column:
-            st.subheader(SPECS[family].title, anchor=False)
-            own = [version for version in reversed(versions) if version.architecture == family]
-            for version in own:
-                label = session.plain(version.name)
-                if where := store.where_current(version, records):
-                    label += f" :green-badge[current {session.plain(where)}]"
-                with st.expander(label, expanded=bool(where) or version is own[0]):
-                    _show_actions(store, version, scene, where)
-                    _show_history(version, names)
+    # Newest first, and never by standing: a list that moved would put another under the pointer.
+    versions.sort(key=lambda version: version.added or "", reverse=True)
+    listed = paging.search(versions, _searchable_text, typed)
+    cards = st.container(gap="xsmall")
+    page = paging.pick_page(listed, _PAGE_SIZE, f"version-page-{hash(typed)}")
+    standings = store.where_current(records)
+    promoted = {each.version.id for each in store.promotions() if each.position}
+    in_use = {DEFAULT_MODEL: default}
+    for architecture in {version.architecture for version in page} - {DEFAULT_MODEL}:
+        in_use[architecture] = store.current(architecture, *ground)
+    if not listed:
+        cards.caption("No version has such a name, model or scene.")
+    for version in page:
+        where = standings.get(version.id, "")
+        with cards.container(border=True, gap="xsmall", key=f"version-{version.id}"):
+            _show_title(version, where)
+            st.markdown(session.plain(story_of(version, names)))
+            with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
+                used_here = in_use[version.architecture] == version
+                _show_promotions(store, version, scene, where, used_here, version.id in promoted)
+                _show_file_actions(store, version)
+                detailed = st.toggle("Details", key=f"details-{version.id}")
+            if detailed:
+                show_details(version, names)
     recycle_bin.show_bin(store)
 
 
-def _show_history(version: Version, names: dict[str, str]) -> None:
-    config, history = version.card.config, version.card.history
-    start = "ImageNet weights" if config.backbone else "none"
-    parent = names.get(version.parent or "") or history.get("parent") or start
-    if version.parent and version.parent not in names:
-        parent += " (deleted)"
-    network, runs = config.backbone or config.architecture, version.card.runs
-    minutes, steps = sum(run["seconds"] for run in runs) / 60, sum(run["steps"] for run in runs)
-    data = history.get("scenes") or history.get("buildings", {})
-    scales = "-".join(dict.fromkeys(f"{gsd:.3g}" for gsd in (config.gsd_for(0), config.gsd)))
-    facts = {
-        "Added": session.time_in_words(version.added) if version.added else "shipped",
-        "Parent": parent,
-        "Data": f"{sum(history.get('buildings', {}).values()):,} buildings in {', '.join(data)}",
-        "Training": f"{minutes:.1f} min, {steps:,} steps",
-        "Network": f"{network} at {scales} m, threshold {config.threshold}",
-    }
-    if "validation" in history:
-        mean = history["validation"]["mean"]
-        facts["Validation"] = (
-            f"building F1 {mean['building_f1']:.2f}, pixel F1 {mean['pixel_f1']:.2f}"
+def _searchable_text(version: Version) -> str:
+    return " ".join([session.version_title(version), *version.card.history.get("scenes", ())])
+
+
+def _show_title(version: Version, where: str) -> None:
+    origin = session.time_in_words(version.added) if version.added else "shipped"
+    title = f"**{session.plain(version.name)}** "
+    title += f":gray[· {session.plain(SPECS[version.architecture].title)} · {origin}]"
+    st.markdown(f"{title} :green-badge[current {session.plain(where)}]" if where else title)
+
+
+def _show_promotions(
+    store: VersionStore,
+    version: Version,
+    scene: SceneRecord | None,
+    where: str,
+    used_here: bool,
+    promoted: bool,
+) -> None:
+    """Each button keeps its place, so that a double click never meets another."""
+    if scene:
+        session.action_button(
+            "Use on this scene",
+            f"here-{version.id}-{scene.id}",
+            _make_current,
+            *(store, version, scene),
+            disabled=used_here,
+            help=f"And on those within {NEAR_KM} km of it.",
         )
-    if "check" in history:
-        facts["Check"] = history["check"]["reason"]
-    st.markdown("  \n".join(f"**{name}:** {session.plain(fact)}" for name, fact in facts.items()))
-    show_curves(history.get("curve", []), height=280)
-    settings: dict[str, Any] = history.get("recipe", {})
-    st.caption(
-        session.plain(
-            ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in settings.items())
-        )
+    session.action_button(
+        "Use everywhere",
+        f"everywhere-{version.id}",
+        _make_current,
+        *(store, version, None),
+        disabled=where == "everywhere" and used_here,
+    )
+    session.action_button(
+        "Roll back",
+        f"back-{version.id}",
+        _roll_back,
+        *(store, version),
+        disabled=not (where and promoted),
+        help="The version before it becomes current again.",
     )
 
 
-def _show_actions(
-    store: VersionStore, version: Version, scene: SceneRecord | None, where: str
-) -> None:
-    """Each button keeps its place, so that a double click never meets another."""
-    key, architecture = version.id, version.architecture
-    promoted = any(each.position and each.version == version for each in store.promotions())
-    ground = [scene] if scene else []
-    if architecture == DEFAULT_MODEL:
-        in_use = bool(where) and store.default(*ground) == version
-    else:
-        in_use = bool(where) and store.current(architecture, *ground) == version
-    with st.container(horizontal=True):
-        if scene:
-            session.action_button(
-                "Use on this scene",
-                f"here-{key}-{scene.id}",
-                _make_current,
-                *(store, version, scene),
-                disabled=in_use,
-                help=f"And on those within {NEAR_KM} km of it.",
-            )
-        session.action_button(
-            "Use everywhere",
-            f"everywhere-{key}",
-            _make_current,
-            *(store, version, None),
-            disabled=where == "everywhere" and in_use,
-        )
-        session.action_button(
-            "Roll back",
-            f"back-{key}",
-            _roll_back,
-            *(store, version),
-            disabled=not (where and promoted),
-            help="The version before it becomes current again.",
-        )
-    with st.container(horizontal=True):
-        file_name = f"{version.name}.safetensors"
-        st.download_button(
-            "Download", version.path.read_bytes, file_name, key=f"get-{key}", on_click="ignore"
-        )
-        if version.added:
-            _show_renaming(store, version)
-            _show_removal(store, version)
+def _show_file_actions(store: VersionStore, version: Version) -> None:
+    st.download_button(
+        "Download",
+        version.path.read_bytes,
+        f"{version.name}.safetensors",
+        key=f"get-{version.id}",
+        on_click="ignore",
+    )
+    if version.added:
+        _show_renaming(store, version)
+        _show_removal(store, version)
 
 
 def _make_current(store: VersionStore, version: Version, scene: SceneRecord | None) -> str:

@@ -2,6 +2,7 @@
 
 import shapely
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from rooftrace.annotations.store.labels import Status
 from rooftrace.annotations.store.scene_record import SceneRecord
@@ -11,59 +12,86 @@ from rooftrace.app.ui.components import add_imagery, online_imagery, recycle_bin
 from rooftrace.app.ui.components.colours import STATUS_COLOURS, show_legend
 from rooftrace.app.ui.components.detection import ensure_predictions
 from rooftrace.app.ui.components.locate import show_locate
+from rooftrace.app.ui.components.scene_list import narrow_to, show_scene_list
 from rooftrace.app.web import warm_up
 from rooftrace.engine.runtime.errors import RooftraceError
 
 # A larger scene waits until it is opened in Compare.
 _MOST_M2_DETECTED_UNASKED = 1e6
-
-
-def _show_download(workspace: Workspace) -> None:
-    online_imagery.show_download(workspace, st.session_state.get("area"))
-
-
-_PANELS = {
-    "Upload": add_imagery.show_upload,
-    "Library": add_imagery.show_library,
-    "Samples": add_imagery.show_samples,
-    "Online": _show_download,
-}
+_SCENES, _ADD = "Scenes", "Add imagery"
+_UPLOAD, _LIBRARY, _SAMPLES, _ONLINE = "Upload", "Library", "Samples", "Online"
 
 
 def show(workspace: Workspace) -> None:
     """The page."""
+    records = workspace.scenes.all()
     with st.container():
         record = _show_heading(workspace)
-    map_column, add_column = st.columns([5, 3], gap="medium")
-    # Before the map, whose first report starts a rerun that would swallow a click on a button.
-    with add_column, st.container(border=True):
-        way = st.segmented_control(
-            "Add imagery", _PANELS, default="Upload", required=True, width="stretch"
-        )
-        online = way == "Online"
-        centre = online_imagery.pick_place() if online else None
-        _PANELS[way](workspace)
-    with add_column:
+    map_column, side_column = st.columns([5, 3], gap="small")
+    default = _SCENES if records else _ADD
+    listing, adding = side_column.tabs(
+        [_SCENES, _ADD], default=default, key="tab", on_change="rerun"
+    )
+    with listing:
+        show_scene_list(workspace, records)
         recycle_bin.show_bin(workspace.scenes)
-    with map_column:
-        # Only now, so that the rest of the first screen does not wait for folium to load.
-        warm_up.let_first_scripts_load()
-        from rooftrace.app.ui.components.world_map import show_world_map
-
-        corner, area = (st.session_state.get(key) if online else None for key in ("corner", "area"))
-        clicked = show_world_map(workspace, record, centre, corner, area)
-        show_legend(
-            {
-                "Labelled": STATUS_COLOURS[Status.DRAWN],
-                "Suggested": STATUS_COLOURS[Status.SUGGESTED],
-            }
+    # Drawn even while it is hidden, or it would forget its files.
+    with adding:
+        way = st.segmented_control(
+            "From",
+            [_UPLOAD, _LIBRARY, _SAMPLES, _ONLINE],
+            default=_UPLOAD,
+            required=True,
+            width="stretch",
+            label_visibility="collapsed",
+            key="adding-from",
         )
-    if clicked and clicked != st.session_state.get("last-map-click"):
-        st.session_state["last-map-click"] = clicked
-        if online:
-            online_imagery.take_corner(clicked)
+        centre = online_imagery.pick_place() if way == _ONLINE else None
+        preview_place = (map_column if adding.open else adding).container()
+        previewing = _show_adding(workspace, way, preview_place) and adding.open
+    if not previewing:
+        with map_column.container(key="world-map", gap="xsmall"):
+            _show_map(workspace, record, centre, drawing=way == _ONLINE and bool(adding.open))
+
+
+def _show_adding(workspace: Workspace, way: str, preview_place: DeltaGenerator) -> bool:
+    """Returns whether it has drawn a label file in `preview_place`."""
+    if way == _UPLOAD:
+        return add_imagery.show_upload(workspace, preview_place)
+    if way == _LIBRARY:
+        return add_imagery.show_library(workspace, preview_place)
+    if way == _SAMPLES:
+        add_imagery.show_samples(workspace)
+    else:
+        online_imagery.show_download(workspace, st.session_state.get("area"))
+    return False
+
+
+@st.fragment
+def _show_map(
+    workspace: Workspace,
+    record: SceneRecord | None,
+    centre: tuple[float, float] | None,
+    drawing: bool,
+) -> None:
+    """A fragment, so that the map's reports interrupt no upload or download."""
+    # Only now, so that the rest of the first screen does not wait for folium to load.
+    warm_up.let_first_scripts_load()
+    from rooftrace.app.ui.components.world_map import show_world_map
+
+    corner, area = (st.session_state.get(key) if drawing else None for key in ("corner", "area"))
+    state = show_world_map(workspace, record, centre, corner, area)
+    show_legend(
+        {"Labelled": STATUS_COLOURS[Status.DRAWN], "Suggested": STATUS_COLOURS[Status.SUGGESTED]}
+    )
+    if state.last_click and state.last_click != st.session_state.get("last-map-click"):
+        st.session_state["last-map-click"] = state.last_click
+        if drawing:
+            online_imagery.take_corner(state.last_click)
             st.rerun()
-        _select_at(workspace, clicked, record)
+        _select_at(workspace, state.last_click, record)
+    elif area and state.view and online_imagery.forget_area_outside(state.view):
+        session.refresh()
 
 
 def _show_heading(workspace: Workspace) -> SceneRecord | None:
@@ -73,7 +101,7 @@ def _show_heading(workspace: Workspace) -> SceneRecord | None:
         except RooftraceError as error:
             _show_unreadable(workspace, record, error)
             return None
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="tools"):
         with st.container(gap=None, key="heading"):
             if record is None:
                 st.subheader("Map the buildings in your imagery", anchor=False)
@@ -86,15 +114,18 @@ def _show_heading(workspace: Workspace) -> SceneRecord | None:
         if record is None:
             add_imagery.show_practice_button(workspace, type="primary")
             return None
+        scene_facts.show_renaming(workspace, record)
         scene_facts.show_reading_settings(workspace, record)
         scene_facts.show_removal(workspace, record)
-        if st.button("Compare models", type="primary", icon=":material/arrow_forward:"):
+        if st.button("Compare", type="primary", icon=":material/arrow_forward:"):
             session.go_to("compare")
     scene = workspace.scenes.open(record)
     if not record.footprint:
         st.info("This picture has no georeference, so it is not on the map. Everything else works.")
     elif scene.frame.area * scene.pixel_area <= _MOST_M2_DETECTED_UNASKED:
-        ensure_predictions(workspace, record, [workspace.versions.default(record)])
+        # Above the map, a progress bar that went away would move it under the user's hand.
+        with st.sidebar:
+            ensure_predictions(workspace, record, [workspace.versions.default(record)])
     return record
 
 
@@ -109,10 +140,16 @@ def _show_unreadable(workspace: Workspace, record: SceneRecord, error: Rooftrace
 def _select_at(
     workspace: Workspace, point: tuple[float, float], selected: SceneRecord | None
 ) -> None:
-    """Select a scene under the click. Leaflet reports a click on a marker at the marker's point."""
-    for record in workspace.scenes.all():
-        hit = record.footprint and shapely.Polygon(record.footprint).dwithin(
-            shapely.Point(point), 1e-7
-        )
-        if hit and record != selected:
-            session.go_to("map", scene=record.name)
+    """Select the scene under a click. Where several overlap, list them and take the next."""
+    records = [record for record in workspace.scenes.all() if record.footprint]
+    if not records:
+        return
+    outlines = shapely.polygons([record.footprint for record in records])
+    # Leaflet reports a click on a dot at the dot's own point, a rounded corner.
+    hits = shapely.dwithin(outlines, shapely.Point(point), 2e-7)
+    here = [record for record, hit in zip(records, hits, strict=True) if hit]
+    narrow_to(here if len(here) > 1 else [])
+    if not here:
+        st.rerun()
+    following = here.index(selected) + 1 if selected in here else 0
+    session.go_to("map", scene=here[following % len(here)].name, tab=_SCENES)

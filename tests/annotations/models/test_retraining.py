@@ -234,7 +234,7 @@ def test_a_better_child_is_current_only_on_and_near_its_checked_ground(
     chosen = [versions.current("unet", *ground).name for ground in ([record], [near], [far], [])]
     assert chosen == ["unet-v2", "unet-v2", "unet", "unet"]
     child = versions.get("unet@current")
-    assert versions.where_current(child, [record, near, far]) == "on town, 4, and within 5 km"
+    assert versions.where_current([record, near, far])[child.id] == "on town, 4, and within 5 km"
     versions.make_current(child)
     assert versions.current("unet", far) == child
 

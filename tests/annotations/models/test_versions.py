@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyproj import Geod
 
-from rooftrace.annotations.models.scope import NEAR_KM, Scope
+from rooftrace.annotations.models.scope import NEAR_KM, SceneIndex, Scope
 from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.engine.models.catalogue import SHIPPED
 from rooftrace.engine.models.specs import DEFAULT_MODEL
@@ -82,7 +82,7 @@ def test_near_means_kilometres_on_the_ground_anywhere(longitude, latitude, beari
 
     there = Geod(ellps="WGS84").fwd(longitude, latitude, bearing, reach * NEAR_KM * 1000)[:2]
     scope = Scope.from_json(Scope.of([PHOTO, speck("a", longitude, latitude)]).to_json())
-    assert scope.covers(speck("b", *there)) == (reach < 1)
+    assert any(scope.covered(SceneIndex([speck("b", *there)]))) == (reach < 1)
 
 
 def test_there_is_a_current_model_at_every_moment_of_a_deletion(versions, monkeypatch):

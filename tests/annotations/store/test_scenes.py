@@ -188,3 +188,36 @@ def test_old_leftovers_are_cleared_and_work_in_progress_is_not(workspace, town):
     reopened = Workspace()
     assert [name for name in gone + kept if (workspace.root / name).exists()] == kept
     assert reopened.scenes.has_imagery(record)
+
+
+def test_a_renamed_scene_keeps_its_labels_and_takes_no_other_scenes_name(workspace, town, tmp_path):
+    scenes = workspace.scenes
+    record, other = (scenes.add_in_place([variant(town.path, tmp_path / f"{n}.tif")]) for n in "ab")
+    draw(workspace, record)
+    scenes.remove(other)
+    for name in ("", " ", "b", other.id, "../up", "x" * 200):
+        with pytest.raises(RooftraceError, match="name"):
+            scenes.rename(record, name)
+    scenes.rename(record, " hill\n town ")
+    assert scenes.get("hill town").id == record.id
+    assert scenes.progress(scenes.get("hill town")).buildings == 1
+    with pytest.raises(RooftraceError, match="removed"):
+        scenes.rename(other, "c")
+
+
+def test_progress_agrees_with_the_labels_through_edits_and_undo(workspace, town):
+    record = workspace.scenes.add_in_place([town.path])
+    log = workspace.scenes.log(record.id)
+
+    def check():
+        labels, progress = log.labels(), workspace.scenes.progress(record)
+        assert progress.buildings == len(labels.buildings)
+        assert progress.complete_share == labels.complete.area / town.scene.frame.area
+
+    steps = (Status.DRAWN, Status.REJECTED, Status.DONE, Status.COVERED, Status.ACCEPTED)
+    for number, status in enumerate(steps):
+        draw(workspace, record, status, (number * 50, 0, number * 50 + 80, 90))
+        check()
+    for _ in steps:
+        log.undo(Stamp("first", "test"))
+        check()

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.engine.imagery.practice import PLACE
 from rooftrace.engine.outlines.rasterise import fill
+from tests.app.browser.test_loop import add_imagery
 from tests.harness import settle
 from tests.imagery import variant
 
@@ -52,6 +53,7 @@ def test_a_class_is_picked_a_claim_drawn_and_an_import_replaced_and_taken_back(
     expect(page.get_by_text("Replaced 6.")).to_be_visible()
     assert len(scene.labels().buildings) == len(town.outlines)
     settle(page)
+    page.get_by_role("radio", name="Training dataset").click()
     with page.expect_download() as download:
         page.get_by_role("button", name="chips").click()
     with zipfile.ZipFile(io.BytesIO(download.value.path().read_bytes())) as archive:
@@ -72,6 +74,7 @@ def test_uploads_of_one_name_are_all_kept_and_an_overlap_breaks_no_mosaic(
         with rasterio.open(paths[-1], "r+") as file:
             file.transform = PLACE.transform @ Affine.translation(left, 9000)
     page = visit(server)
+    add_imagery(page)
     page.locator("input[type=file]").first.set_input_files(paths[:2])
     expect(page.get_by_test_id("stFileChip")).to_have_count(2)
     with page.expect_response(lambda response: response.request.method == "PUT"):

@@ -31,6 +31,13 @@ def figure(page, name, pane=0):
     return metrics.nth(pane).get_by_test_id("stMetricValue")
 
 
+def add_imagery(page, way="Upload"):
+    page.get_by_role("tab", name="Add imagery").click()
+    settle(page)
+    if way != "Upload":
+        page.get_by_role("radio", name=way).click()
+
+
 def upload(page, *files):
     for index, file in enumerate(files):
         page.locator("input[type=file]").nth(index).set_input_files(file)
@@ -39,6 +46,8 @@ def upload(page, *files):
 
 
 def download(page, name):
+    if not button(page, name).is_visible():
+        button(page, "Download").click()
     with page.expect_download() as waiting:
         button(page, name).click()
     return waiting.value.path()
@@ -66,9 +75,10 @@ def test_upload_compare_correct_retrain_and_compare_the_new_version(visit, town,
         button(page, "mark cell done").click()
         expect(page.get_by_text("1 of 6 cells done")).to_be_visible()
 
+        button(page, "Retraining options").click()
         page.get_by_role("slider", name="Time budget").press("Home")
-        settle(page)
-        button(page, "Start retraining").click()
+        page.keyboard.press("Escape")
+        button(page, "Retrain for 15 s").dblclick(delay=80)
         expect(button(page, "Cancel")).to_be_visible()
         page.reload()
         page.get_by_role("link", name="Compare").click()
@@ -95,8 +105,8 @@ def test_upload_compare_correct_retrain_and_compare_the_new_version(visit, town,
 
 def test_the_practice_town_compares_and_an_error_opens_in_the_editor(visit, server):
     page = visit(server)
-    page.get_by_role("radio", name="Samples").click()
-    button(page, "Try the practice town").click()
+    add_imagery(page, "Samples")
+    page.get_by_role("tabpanel").get_by_role("button", name="Try the practice town").click()
     expect(figure(page, "F1", 1)).to_be_visible()
     settle(page)
 
@@ -137,13 +147,15 @@ def test_a_picture_with_a_hostile_name_works_and_stays_text(visit, server, town,
     Image.fromarray(town.pixels).save(tmp_path / f"{name}.png")
     variant(town.path, server.library / f"{name} 2.tif")
     page = visit(server)
+    add_imagery(page)
     upload(page, tmp_path / f"{name}.png")
     button(page, "Add and compare").click()
     expect(page.get_by_text("(estimated)")).to_be_visible()
     page.get_by_role("link", name="Map").click()
     expect(page.get_by_role("heading", name=name, exact=True)).to_be_visible()
     expect(page.get_by_text("not on the map")).to_be_visible()
-    page.get_by_role("radio", name="Library").click()
+    expect(page.get_by_role("button", name=name, exact=True)).to_be_visible()
+    add_imagery(page, "Library")
     page.get_by_role("combobox", name="File in the library").click()
     page.get_by_role("option", name=name).click()
     settle(page)
@@ -155,20 +167,10 @@ def test_a_picture_with_a_hostile_name_works_and_stays_text(visit, server, town,
     expect(frame.locator(".leaflet-tooltip")).to_have_text(f"{name} 2")
 
 
-def test_a_click_on_the_map_selects_a_scene(visit, server, scene, tmp_path):
-    page = visit(server, f"?scene={scene.name}")
-    expect(page.get_by_role("heading", name=scene.name)).to_be_visible()
-    scene.workspace.scenes.add_in_place([variant(scene.record.paths[0], tmp_path / "twin.tif")])
-    frame = page.frame_locator("iframe")
-    frame.locator(f"img.leaflet-tile-loaded[src*='{scene.record.id}']").first.wait_for()
-    settle(page)
-    page.locator("iframe").click()
-    expect(page.get_by_role("heading", name=scene.name)).to_have_count(0)
-
-
 def test_a_broken_upload_is_explained_and_stores_nothing(visit, server, tmp_path):
     (tmp_path / "page.jpg").write_text("<html>")
     before, page = Workspace(server.workspace).scenes.all(), visit(server)
+    add_imagery(page)
     upload(page, tmp_path / "page.jpg")
     button(page, "Add and compare").click()
     expect(page.get_by_text("page.jpg is damaged")).to_be_visible()
@@ -245,6 +247,7 @@ def test_a_cadastre_is_compared_and_the_verdicts_are_downloaded(
     assert [json.loads(each) for each in tags[verdicts == "missed"]] == [features[-1]["properties"]]
     assert len(set(tags[verdicts == "found"])) == len(shapes) - 1
 
+    page.keyboard.press("Escape")
     page.get_by_role("radio", name="Per pixel").click()
     page.wait_for_function("document.querySelector('.rt-compare').view.data.perPixel")
     colours = page.locator(".rt-compare").evaluate(
@@ -282,12 +285,27 @@ def test_an_area_drawn_on_the_map_is_downloaded(visit, web, town, tmp_path):
         expect(scale).not_to_contain_text("km")
         settle(page)
         box = page.locator("iframe").bounding_box()
-        for step, prompt in ((-15, "opposite corner."), (15, "MB to download")):
-            page.mouse.click(
-                box["x"] + box["width"] / 2 + step, box["y"] + box["height"] / 2 + step
-            )
-            expect(page.get_by_text(prompt)).to_be_visible()
-            settle(page)
+        x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+        def draw_area():
+            for step, prompt in ((-15, "opposite corner."), (15, "MB to download")):
+                page.mouse.click(x + step, y + step)
+                expect(page.get_by_text(prompt)).to_be_visible()
+                settle(page)
+
+        def pan(pixels):
+            page.mouse.move(x - pixels / 2, y)
+            page.mouse.down()
+            page.mouse.move(x + pixels / 2, y, steps=3)
+            page.wait_for_timeout(200)  # Or the map would glide on.
+            page.mouse.up()
+
+        draw_area()
+        pan(box["width"] - 60)
+        expect(page.get_by_text("Click two opposite corners")).to_be_visible()
+        pan(60 - box["width"])
+        settle(page)
+        draw_area()
         button(page, "Download and compare").click()
         expect(page.locator(".rt-compare").get_by_text("Licence: CC0").first).to_be_visible()
         expect(figure(page, "Buildings")).not_to_have_text("0")

@@ -146,11 +146,13 @@ def test_keys_and_buttons_act_only_on_what_is_on_screen(edit, scene):
     editor.saved()
     assert scene.labels().revision == 0
 
-    for slider in ("brightness", "Time budget"):
+    page.get_by_role("button", name="Retraining options").click()
+    for slider in ("Time budget", "brightness"):
         page.get_by_role("slider", name=slider).focus()
         editor.press("n", "a")
     editor.saved()
     assert len(scene.labels().buildings) == 2
+    page.keyboard.press("Escape")
     editor.go_to_cell(0)
     editor.button("Cell done").dblclick()
     editor.saved()

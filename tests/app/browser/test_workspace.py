@@ -7,7 +7,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from rooftrace.engine.models.catalogue import SHIPPED
-from tests.app.browser.test_loop import button, settle, upload
+from tests.app.browser.test_loop import add_imagery, button, settle, upload
 from tests.imagery import variant
 
 
@@ -51,11 +51,12 @@ def test_a_moved_image_is_located(visit, server, scene, town, tmp_path):
         page.get_by_role("textbox", name="Where is it now?").fill(str(path))
         page.keyboard.press("Enter")
         expect(page.get_by_text(answer)).to_be_visible()
-    expect(button(page, "Compare models")).to_be_visible()
+    expect(button(page, "Rename")).to_be_visible()
 
 
 def test_a_warning_stays_until_it_is_dismissed(visit, server, town, tmp_path):
     page = visit(server)
+    add_imagery(page)
     upload(page, [variant(town.path, tmp_path / f"{year}.tif") for year in (2020, 2024)])
     button(page, "Add and compare").click()
     warning = page.get_by_test_id("stAlert").filter(has_text="These files make 2 scenes")
@@ -78,20 +79,26 @@ def test_each_action_on_a_version_hits_the_one_that_was_seen(visit, server, scen
     page.keyboard.press("Escape")
 
     def card(tab, name):
-        return tab.get_by_test_id("stExpander").filter(has=tab.locator("summary", has_text=name))
+        cards = tab.locator("[data-testid=stVerticalBlock][class*=st-key-version-]")
+        return cards.filter(has=tab.get_by_text(name, exact=True))
 
     button(card(page, "theirs"), "Use on this scene").dblclick(delay=80)
     expect(card(page, "theirs")).to_contain_text("within 5 km")
     assert [store.current("pcm", *on).name for on in ([scene.record], [])] == ["theirs", "older"]
 
+    button(page, "Retraining options").click()
     picker = page.get_by_role("combobox", name="Model")
     picker.fill("theirs")
     page.get_by_role("option", name="theirs").click()
     settle(page)
+    page.keyboard.press("Escape")
     button(card(page, "theirs"), "Rename").click()
     page.get_by_role("textbox", name="New name").fill("hill town")
     button(page, "Save name").click()
+    expect(card(page, "hill town")).to_be_visible()
+    button(page, "Retraining options").click()
     expect(picker).to_have_value("PCM · hill town")
+    page.keyboard.press("Escape")
 
     stale = visit(server, f"models?scene={scene.name}")
     expect(stale.get_by_role("combobox", name="Device")).to_be_visible()
@@ -103,7 +110,7 @@ def test_each_action_on_a_version_hits_the_one_that_was_seen(visit, server, scen
     settle(page)
     button(card(page, "hill town"), "Delete").click()
     button(page, "Delete this version").dblclick(delay=80)
-    expect(card(page, "Bin")).to_be_visible()
+    expect(page.get_by_text("Bin", exact=True)).to_be_visible()
     settle(page)
     expect(page.get_by_role("button", name="Delete this version")).to_have_count(0)
     assert [version.name for version in store.in_bin()] == ["hill town"]

@@ -163,6 +163,9 @@ def test_import_and_export_keep_attributes(rooftrace, town, tmp_path):
     assert rooftrace("import", town.path, tmp_path / "bad.geojson").status == 1
     assert rooftrace("scenes").out == ""
     assert "Imported 1 " in rooftrace("import", town.path, tmp_path / "in.geojson").out
+    assert rooftrace("rename", "town", "hill town").out.strip() == "Renamed town to hill town."
+    assert rooftrace("scenes").out.startswith("hill town\t")
+    rooftrace("rename", "hill town", "town")
     assert (
         rooftrace("export", "town", "--model", "tqr", "--out", tmp_path / "out.geojson").status == 0
     )

@@ -45,6 +45,9 @@ def test_before_and_after_is_offered_only_while_the_parent_is_there(workspace):
     job.report(Status("done"))
     (job.folder / "log.txt").touch()
     app = AppTest.from_function(retrain_panel, args=(workspace,), default_timeout=60)
-    assert [each.label for each in app.run().button] == ["See before and after", "Start retraining"]
+    assert [each.label for each in app.run().button] == [
+        "Retrain for 2 min",
+        "See before and after",
+    ]
     workspace.versions.remove(workspace.versions.get("parent"))
-    assert [each.label for each in app.run().button] == ["Start retraining"]
+    assert [each.label for each in app.run().button] == ["Retrain for 2 min"]
