@@ -31,6 +31,8 @@ class Additions:
     growth: np.ndarray
     #: Whether it was cut out of a roof that is partly registered.
     cut_out: np.ndarray
+    #: (K,) the scores of the roofs that the register does account for.
+    known_scores: np.ndarray
 
 
 def find_additions(found: Buildings, register: np.ndarray, gsd: float) -> Additions:
@@ -56,6 +58,9 @@ def find_additions(found: Buildings, register: np.ndarray, gsd: float) -> Additi
     by_share = np.argsort(shared, kind="stable")
     hosts[roofs[by_share]] = shapes[by_share]
     hosts[apart] = hosts[partly[growth > _LARGEST_WING]] = UNREGISTERED
+    # The smallest, sheds and fragments, score low everywhere and say little about the imagery.
+    known = np.flatnonzero(covered > areas / 2)
+    known = known[np.argsort(areas[known])][len(known) // 4 :]
     both = np.concatenate([apart, partly])
     return Additions(
         parts=np.concatenate([found.outlines[apart], rests]),
@@ -63,6 +68,7 @@ def find_additions(found: Buildings, register: np.ndarray, gsd: float) -> Additi
         hosts=hosts[both],
         growth=np.concatenate([np.zeros(len(apart)), growth]),
         cut_out=np.isin(both, partly),
+        known_scores=found.scores[known],
     )
 
 

@@ -94,6 +94,27 @@ def test_between_dates_a_roof_that_only_the_model_lost_is_no_change():
     assert shapely.hausdorff_distance(where, town[[8, 0]]).max() < 1
 
 
+def test_a_new_hut_in_a_camp_counts_and_a_doubtful_shed_in_a_town_is_unclear():
+    corners = shapely.bounds(houses())[:, :2]
+    huts = shapely.box(*corners.T, *(corners + 7).T)
+    assert compare_register(huts[1:], evidence(huts)).changes[-1] == "new"
+    town = houses()
+    assert (
+        compare_register(town[1:], evidence(np.append(huts[0], town[1:]))).changes[-1] == "unclear"
+    )
+
+
+def test_a_roof_that_the_earlier_map_only_hints_at_is_listed_if_it_is_gone():
+    town = houses()
+    before = evidence(town[2:], shown=town)
+    hints = np.zeros((300, 420), np.uint8)
+    fill(hints, town[:2], 70)
+    before.maps[:, :, ROOF] |= hints
+    verdicts = compare_dates(before, evidence(town[2:], shown=town[1:]))
+    assert verdicts.changes.tolist() == ["unchanged"] * 22 + ["demolished"]
+    assert verdicts.before[-1].hausdorff_distance(town[0]) < 2
+
+
 def test_nothing_on_either_side():
     none, town = np.empty(0, object), houses()
     assert not len(compare_register(none, evidence(none)))
