@@ -16,6 +16,7 @@ from rooftrace.engine.outlines.walls import fit_walls
 
 # Quads miss large roofs, so the mask alone earns a score that grows with the area, up to this.
 _MASK_SCORE, _LARGE_ROOF_PIXELS = 0.7, 4000
+# A contour is fully trusted where the border map reaches the first, and never less than the second.
 _SURE_BORDER, _LEAST_CERTAINTY = 0.7, 0.15
 
 
@@ -55,9 +56,10 @@ def outline_roofs(quads: Buildings, maps: np.ndarray) -> Buildings:
     directions[claimed] = np.exp(1j * wall_directions(claimants.outlines))
     quad_scores[claimed] = claimants.scores
     outlines = fit_walls(contours, directions, _certainty(maps[1], contours.points))
-    roofness = _mean_by_label(maps[0], labels)[numbers]
+
+    confidence = _mean_by_label(maps[0], labels)[numbers]
     sizes = (shapely.area(outlines) / _LARGE_ROOF_PIXELS).clip(max=1)
-    scores = np.maximum(quad_scores * np.sqrt(roofness), _MASK_SCORE * sizes * roofness**2)
+    scores = np.maximum(quad_scores * np.sqrt(confidence), _MASK_SCORE * sizes * confidence**2)
     return Buildings(outlines, scores).above(LEAST_SCORE)
 
 

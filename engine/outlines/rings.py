@@ -54,6 +54,11 @@ class Rings:
         return np.repeat(np.arange(len(self.counts)), self.counts)
 
     @cached_property
+    def owner_of_point(self) -> np.ndarray:
+        """(P,) the polygon that each point belongs to."""
+        return np.repeat(self.owners, self.counts)
+
+    @cached_property
     def following(self) -> np.ndarray:
         """(P,) the index of the next point round the ring."""
         following = np.arange(1, len(self.points) + 1)
@@ -156,7 +161,9 @@ def peak_by_span(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
     return at_peak[np.searchsorted(at_peak, starts)]
 
 
-def corners_between(walls: Rings, directions: np.ndarray, near: np.ndarray, reach: float) -> Rings:
+def corners_between(
+    walls: Rings, directions: np.ndarray, near: np.ndarray, reach: np.ndarray | float
+) -> Rings:
     """The corner at which each wall starts.
 
     A wall is the line through one of `walls.points` in one of (P,) `directions`. It should start

@@ -14,6 +14,7 @@ ALONG, ACROSS, SLANTED = range(3)
 _LEAST_SLANTED_POINTS = 4
 # What a slanted run pays for each point of no weight: in doubt, a corner is a right angle.
 _DOUBT_PRICE = 1.5
+_ROUNDING = 4 * np.finfo(np.float32).eps
 _NEVER = np.float32(np.inf)
 
 
@@ -31,6 +32,8 @@ def cut_into_runs(
     counts = contours.counts[order]
     moments = _running_moments(contours, weights, order)
     prices = np.stack([wall_prices, wall_prices, slant_prices])[:, order].astype(np.float32)
+    # On a very large roof, rounding in the sums alone would pay for walls.
+    prices += _ROUNDING * moments[3:5, counts, np.arange(len(counts))].sum(axis=0)
 
     # The least cost up to each point, if a run of each kind ends there, or is to start there.
     costs = np.zeros((3, counts[0] + 1, len(counts)), np.float32)

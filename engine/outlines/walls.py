@@ -10,14 +10,16 @@ from rooftrace.engine.outlines.geometry import largest_parts, polygonal
 from rooftrace.engine.outlines.rings import Rings, as_xy, corners_between, sum_by, unit
 from rooftrace.engine.outlines.runs import ACROSS, SLANTED, cut_into_runs
 
-_SPACING, _LEAST_POINTS, _MOST_POINTS = 3.0, 16, 128
+_SPACING, _LEAST_POINTS, _MOST_POINTS = 3.0, 16, 200
 # In px³: a step of depth d is worth its two walls once it is 2 × price / d² long.
 _WALL_PRICE, _SLANT_PRICE = 12.0, 50.0
 # A larger roof's contour strays further from its walls, so prices grow with the perimeter.
 _USUAL_PERIMETER, _PRICE_GROWTH = 120.0, 0.7
-_CORNER_REACH = 8.0
+# Two walls meet in a corner if they cross within this many points of where their runs meet.
+_CORNER_REACH_POINTS = 3
 # How many pixels of contour a hinted direction counts as.
 _HINT_WEIGHT = 30.0
+# A fit that keeps less of the area has failed, and a rectangle takes its place.
 _LEAST_AREA_SHARE = 0.75
 _ROUND_WITHIN, _LEAST_RADIUS, _CIRCLE_CORNERS = 0.03, 7.0, 16
 
@@ -36,10 +38,8 @@ def fit_walls(
     `certainty` is (P,), above 0 and up to 1. A doubtful stretch of contour earns fewer corners.
     """
     directions = _main_directions(contours, hints)
-    outlines = _fit_runs(contours, directions, np.ones(len(contours.points)) * certainty).polygons(
-        len(hints)
-    )
-    outlines = largest_parts(polygonal(outlines))
+    corners = _fit_runs(contours, directions, np.full(len(contours.points), certainty))
+    outlines = largest_parts(polygonal(corners.polygons(len(hints))))
 
     outer = contours.select(np.diff(contours.owners, prepend=-1) > 0)
     areas = sum_by(contours.owners, contours.areas, len(hints))
@@ -62,7 +62,7 @@ def _main_directions(contours: Rings, hints: np.ndarray) -> np.ndarray:
     """(N,) the direction that most of each roof's walls lie along or across."""
     ahead, behind = contours.following, contours.preceding
     chords = contours.points[ahead[ahead]] - contours.points[behind]
-    owners = contours.owners[contours.ring_of_point]
+    owners = contours.owner_of_point
     # A direction's fourth power is the same for all four walls of a rectangle.
     votes, lengths = unit(chords) ** 4, np.abs(contours.sides)
     hinted = _HINT_WEIGHT * hints**4
@@ -80,7 +80,8 @@ def _fit_runs(contours: Rings, directions: np.ndarray, certainty: np.ndarray) ->
     frames, centres = directions[contours.owners], contours.centres
     local = contours.at((contours.points - centres[ring]) / frames[ring])
     perimeters = local.sums(np.abs(local.sides))
-    price_unit = (perimeters / _USUAL_PERIMETER) ** _PRICE_GROWTH * local.counts / perimeters
+    spacings = perimeters / local.counts
+    price_unit = (perimeters / _USUAL_PERIMETER) ** _PRICE_GROWTH / spacings
     firsts, kinds = cut_into_runs(
         local, certainty, _WALL_PRICE * price_unit, _SLANT_PRICE * price_unit
     )
@@ -91,6 +92,7 @@ def _fit_runs(contours: Rings, directions: np.ndarray, certainty: np.ndarray) ->
     scatters = sum_by(run, (local.points - middles[run]) ** 2 * certainty, len(firsts))
 
     owners = contours.owners[ring[firsts]]
+    # The square walls together say best which way the building stands.
     square_scatters = np.where(kinds == ACROSS, -scatters, scatters) * (kinds != SLANTED)
     corrections = unit(sum_by(owners, square_scatters, len(directions))) ** 0.5
     walls = corrections[owners] * np.where(kinds == ACROSS, 1j, 1)
@@ -98,7 +100,8 @@ def _fit_runs(contours: Rings, directions: np.ndarray, certainty: np.ndarray) ->
 
     counts = np.bincount(ring[firsts], minlength=len(contours.counts))
     breaks = (local.points[firsts] + local.points[local.preceding[firsts]]) / 2
-    corners = corners_between(Rings(middles, counts, contours.owners), walls, breaks, _CORNER_REACH)
+    reach = _CORNER_REACH_POINTS * spacings[ring[firsts]]
+    corners = corners_between(Rings(middles, counts, contours.owners), walls, breaks, reach)
     ring = corners.ring_of_point
     return corners.at(corners.points * frames[ring] + centres[ring])
 

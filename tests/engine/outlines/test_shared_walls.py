@@ -65,6 +65,11 @@ def test_a_terrace_keeps_its_right_angles_and_shares_whole_walls(angle, gap, tur
     )
 
 
+def test_a_round_hut_stays_round():
+    hut = shapely.Point(50, 50).buffer(8, quad_segs=4)
+    assert iou(share_walls(Buildings.of([hut]), FRAME)[0], hut) > 0.999
+
+
 def test_an_alley_stays_open():
     houses = Buildings.of([shapely.box(10, 10, 40, 40), shapely.box(43, 10, 70, 40)])
     assert shapely.equals(share_walls(houses, FRAME), houses.outlines).all()

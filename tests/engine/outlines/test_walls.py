@@ -9,7 +9,7 @@ from rooftrace.engine.outlines.buildings import Buildings
 from rooftrace.engine.outlines.contours import trace_labels
 from rooftrace.engine.outlines.rings import Rings
 from rooftrace.engine.outlines.squaring import square_drawn, square_found
-from rooftrace.engine.outlines.walls import fit_walls
+from rooftrace.engine.outlines.walls import fit_walls, refit
 from rooftrace.engine.outlines.wings import with_wing, without_wing
 from tests.strategies import iou, quads
 
@@ -58,6 +58,13 @@ def test_a_slant_stays_one_wall_and_a_tank_stays_round(angle):
     tank = shapely.Point(100, 100).buffer(12 + angle / 6)
     (fitted,) = fitted_to(mask_of(tank))
     assert turns(fitted).max() < 25 and iou(fitted, tank) > 0.93
+
+
+@given(angles, st.floats(1, 60))
+def test_a_very_large_hall_keeps_its_six_corners(angle, size):
+    hall = affinity.scale(affinity.rotate(ELL, angle), size, size)
+    (fitted,) = refit(np.array([hall]))
+    assert turns(fitted) == pytest.approx([90] * 6) and iou(fitted, hall) > 0.99
 
 
 @given(st.integers(0, 10_000))
