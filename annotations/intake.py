@@ -71,9 +71,14 @@ def import_placed(
     """Store placed labels as one import, and say what happened."""
     scene, log = workspace.scenes.open(record), workspace.scenes.log(record.id)
     summary = store_labels(placed, scene, log, coverage, stamp, existing)
-    if stamp.origin == ORIGIN_PREFIX + OPENSTREETMAP and osm.CREDIT not in record.credit:
-        workspace.scenes.update(replace(record, credit=f"{record.credit} {osm.CREDIT}".strip()))
+    if stamp.origin == ORIGIN_PREFIX + OPENSTREETMAP:
+        _credit_openstreetmap(workspace, record)
     return summary
+
+
+def _credit_openstreetmap(workspace: Workspace, record: SceneRecord) -> None:
+    if osm.CREDIT not in record.credit:
+        workspace.scenes.update(replace(record, credit=f"{record.credit} {osm.CREDIT}".strip()))
 
 
 def import_file(
@@ -103,6 +108,9 @@ def add_reference(
 ) -> Reference:
     """Keep placed buildings as a reference layer, which is never the truth."""
     credit = osm.CREDIT if name == OPENSTREETMAP else ""
+    if credit:
+        # The scene's too, since the layer is shown on it, and its shapes may be adopted.
+        _credit_openstreetmap(workspace, record)
     return workspace.references.add(record, name, placed.outlines, tags_of(placed), credit)
 
 

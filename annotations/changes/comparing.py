@@ -1,9 +1,10 @@
 """Comparisons in a workspace: what a scene can be compared with, and runs in the background."""
 
+import logging
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import shapely
@@ -29,8 +30,21 @@ class ComparisonRun:
 
     share: float = 0.0
     cancelled: bool = False
-    #: Of its `ComparisonRecord`.
-    future: Future = field(init=False)
+    #: Why it ended without a result, if it did.
+    error: str | None = None
+    ended: threading.Event = field(default_factory=threading.Event)
+
+    def do(self, work: Callable[[], object]) -> None:
+        """Call `work` in this thread. A failure goes to `error`."""
+        try:
+            work()
+        except RooftraceError as error:
+            self.error = str(error)
+        except Exception as error:
+            logging.exception("A comparison failed")
+            self.error = f"The comparison failed ({error!r})."
+        finally:
+            self.ended.set()
 
     def report(self, share: float) -> None:
         """Note the share that is done, or end the run if it was cancelled."""
@@ -63,12 +77,11 @@ class Comparisons:
     def start(self, record: SceneRecord, before: Before, version: Version, device: str) -> None:
         """Compare the two in a thread of its own, unless that is under way."""
         with self._lock:
-            if (run := self.run_of(record, before)) and not run.future.done():
+            if (run := self.run_of(record, before)) and not run.ended.is_set():
                 return
-            run, thread = ComparisonRun(), ThreadPoolExecutor(1)
-            run.future = thread.submit(self._compare, record, before, version, device, run)
-            self._runs[record.id, before.id] = run
-            thread.shutdown(wait=False)
+            run = self._runs[record.id, before.id] = ComparisonRun()
+        work = partial(self._compare, record, before, version, device, run)
+        threading.Thread(target=run.do, args=(work,), daemon=True).start()
 
     def decide(
         self, comparison: ComparisonRecord, decisions: dict[int, Decision | None], author: str
@@ -96,7 +109,7 @@ class Comparisons:
             self._references.shapes(reference)[1] if reference else np.empty(0, object),
             self.earlier_imagery(comparison),
             self.store.decisions(comparison),
-            " ".join(dict.fromkeys([record.credit, before.credit])).strip(),
+            f"{record.credit} {'' if before.credit in record.credit else before.credit}".strip(),
         )
 
     def _aligned(self, record: SceneRecord, earlier: SceneRecord) -> Aligned:

@@ -13,7 +13,7 @@ from rooftrace.annotations.store.references import Reference, ReferenceStore
 
 def adopting(editing: EditContext, store: ReferenceStore, layer: Reference) -> EditContext:
     """The same scene and log, with the layer in place of a model's suggestions."""
-    return replace(editing, suggestions=_suggestions(store, layer, editing.scene.frame))
+    return replace(editing, suggestions=reference_suggestions(store, layer, editing.scene.frame))
 
 
 class _ReferenceSuggestions(Suggestions):
@@ -29,4 +29,5 @@ class _ReferenceSuggestions(Suggestions):
         return replace(super().item(position), score=None, tags=self._tags[position])
 
 
-_suggestions = lru_cache(4)(_ReferenceSuggestions)
+#: The shapes of a layer that reach a scene's frame.
+reference_suggestions = lru_cache(4)(_ReferenceSuggestions)

@@ -8,6 +8,7 @@ import streamlit as st
 
 from rooftrace.annotations.models.versions import Version
 from rooftrace.annotations.store.edit_log import Stamp, new_id
+from rooftrace.annotations.store.references import Reference
 from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.store.scenes import MissingImagery
 from rooftrace.annotations.workspace import Workspace
@@ -19,6 +20,9 @@ from rooftrace.engine.models.encoders import ENCODERS, fetch_encoder, is_downloa
 from rooftrace.engine.models.specs import DEFAULT_MODEL, SPECS
 from rooftrace.engine.runtime.errors import RooftraceError
 from rooftrace.engine.runtime.web import is_shared
+
+#: Where a pane's shapes, or the suggestions, come from.
+Source = Version | Reference
 
 
 def time_in_words(stored: str) -> str:
@@ -164,8 +168,10 @@ def required_scene(workspace: Workspace) -> SceneRecord:
     st.stop()
 
 
-def version_title(version: Version) -> str:
+def version_title(version: Source) -> str:
     """Such as "TQR-Net · shipped"."""
+    if isinstance(version, Reference):
+        return f"Reference · {version.name}"
     family = SPECS[version.architecture].title
     return f"{family} · {version.name if version.added else 'shipped'}"
 
@@ -193,15 +199,36 @@ def pick_version(
     Until the user chooses another, it follows the current version of `family` on these scenes,
     or for the default model `VersionStore.default`.
     """
+    return workspace.versions.get(_pick_id(workspace, label, key, family, records, [], options))
+
+
+def pick_source(
+    workspace: Workspace, label: str, key: str, family: str, record: SceneRecord, **options: Any
+) -> Source:
+    """As `pick_version`, with the scene's reference layers among the choices."""
+    layers = workspace.references.on(record)
+    chosen = _pick_id(workspace, label, key, family, (record,), layers, options)
+    return workspace.references.find(record, chosen) or workspace.versions.get(chosen)
+
+
+def _pick_id(
+    workspace: Workspace,
+    label: str,
+    key: str,
+    family: str,
+    records: tuple[SceneRecord, ...],
+    layers: list[Reference],
+    options: dict[str, Any],
+) -> str:
     state, store = st.session_state, workspace.versions
-    versions = {version.id: version for version in store.all()}
+    sources: list[Source] = [*_in_order(store.all()), *layers]
+    titles = {source.id: version_title(source) for source in sources}
     current = (
         store.default(*records) if family == DEFAULT_MODEL else store.current(family, *records)
     )
-    if state.get(key) not in versions or state[key] == state.get(f"{key}-followed"):
+    if state.get(key) not in titles or state[key] == state.get(f"{key}-followed"):
         state[key] = current.id
     state[f"{key}-followed"] = current.id
-    titles = {version.id: version_title(version) for version in _in_order(versions.values())}
     # The browser knows a choice by its title, so new titles need a new widget.
     widget = f"{key}-picker-{hash(frozenset(titles.items()))}"
     if state.get(widget) != state[key]:
@@ -213,4 +240,4 @@ def pick_version(
     st.selectbox(
         label, titles, format_func=titles.__getitem__, key=widget, on_change=take_choice, **options
     )
-    return versions[state[key]]
+    return state[key]

@@ -44,6 +44,7 @@ export class Decisions {
       const response = await post(`api/comparisons/${this.comparison}/decisions`, body);
       const answer = await response.json();
       this.trouble = answer.error ?? "";
+      this.isRefused = response.status === 422;
       if (response.ok) {
         this.stored = answer;
         for (const index in sent) if (this.unsent[index] === sent[index]) delete this.unsent[index];
@@ -62,9 +63,9 @@ export class Decisions {
     this.onChange();
   }
 
-  /** Ends once nothing waits to be sent. */
+  /** Ends once nothing waits that the server would take. */
   close() {
-    this.onChange = () => this.isSaved && clearInterval(this.polling);
+    this.onChange = () => (this.isSaved || this.isRefused) && clearInterval(this.polling);
     this.onChange();
   }
 }

@@ -6,7 +6,6 @@ import streamlit as st
 
 from rooftrace.annotations.exchange.exporting import layer_of_comparison, layer_of_found
 from rooftrace.annotations.exchange.formats.registry import layer_bytes
-from rooftrace.annotations.models.versions import Version
 from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
@@ -41,7 +40,11 @@ class OnScreen:
 
 
 def show_downloads(
-    workspace: Workspace, record: SceneRecord, version: Version, on_screen: OnScreen, side: int
+    workspace: Workspace,
+    record: SceneRecord,
+    version: session.Source,
+    on_screen: OnScreen,
+    side: int,
 ) -> None:
     """The buttons for one pane: `side` is 0 for the left, and 1 for the right."""
     imagery = workspace.scenes.display(record)

@@ -56,6 +56,7 @@ def show_scores(pane: Pane, unit: str) -> None:
     figures = {} if seconds is None else _scores(pane, unit)
     if unit != OUTLINES or len(figures) < 2:
         figures["Buildings"] = f"{pane.shown.sum():,}"
+    if "Buildings" in figures and seconds != 0:  # A reference layer takes none.
         figures["Time"] = "…" if seconds is None else f"{seconds:.{1 if seconds < 100 else 0}f} s"
     with st.container(horizontal=True):
         for name, figure in figures.items():

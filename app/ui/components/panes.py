@@ -6,9 +6,14 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from rooftrace.annotations.editing.suggestions import settled
+from rooftrace.annotations.editing.adopting import reference_suggestions
+from rooftrace.annotations.editing.suggestions import Suggestions, settled
 from rooftrace.annotations.models.cache import Prediction
 from rooftrace.annotations.store.labels import Labels
+from rooftrace.annotations.store.references import Reference
+from rooftrace.annotations.store.scene_record import SceneRecord
+from rooftrace.annotations.workspace import Workspace
+from rooftrace.app.ui.session import Source
 from rooftrace.app.web.served import publish_shapes
 from rooftrace.engine.evaluation import overlay
 from rooftrace.engine.evaluation.matching import Comparison, Matcher
@@ -80,6 +85,19 @@ class PanePair:
             # A roof that the model has not reached yet is not missed.
             verdicts.truth[:] = overlay.HIDDEN
         return Pane(self.scene, prediction, shown, self.labels, comparison, verdicts)
+
+
+def prediction_of(workspace: Workspace, record: SceneRecord, source: Source) -> Prediction:
+    """What a model has found so far, or a reference layer's shapes as if a model had."""
+    if isinstance(source, Reference):
+        frame = workspace.scenes.open(record).frame
+        return _as_prediction(reference_suggestions(workspace.references, source, frame))
+    return workspace.predictions.so_far(record, source)
+
+
+@lru_cache(4)
+def _as_prediction(shapes: Suggestions) -> Prediction:
+    return Prediction(shapes.key, shapes.found, seconds=0.0)
 
 
 @lru_cache(4)

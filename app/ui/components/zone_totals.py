@@ -71,7 +71,7 @@ def _show_map(
 ) -> None:
     step = int(counts.max()) // len(_SHADES) + 1
     shapes = zones_on(zones, workspace.scenes.open(record))
-    near = np.flatnonzero(~shapely.is_empty(shapes))
+    near = np.flatnonzero(~shapely.is_empty(shapes)).tolist()
     shaded = [
         {
             "rings": rings,

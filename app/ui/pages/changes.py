@@ -40,7 +40,7 @@ def show(workspace: Workspace) -> None:
             persist_state="session",
         )
         before = _pick_before(workspace, record)
-    comparison = before and _show_running(workspace, record, before, toolbar)
+    comparison = _show_running(workspace, record, before, toolbar) if before else None
     if view == _TOTALS:
         _show_totals(workspace, record, comparison)
     elif before is None:
@@ -105,7 +105,7 @@ def _show_running(
     """The controls that run a comparison, and its progress. Returns the last that finished."""
     comparisons = workspace.comparisons
     run = comparisons.run_of(record, before)
-    is_running = run is not None and not run.future.done()
+    is_running = run is not None and not run.ended.is_set()
     comparison = comparisons.store.latest(record.id, before.id)
     with toolbar:
         version = session.pick_version(
@@ -136,8 +136,8 @@ def _show_running(
     with st.container():
         if run and is_running:
             _watch(run)
-        elif run and (error := run.future.exception()):
-            st.error(session.plain(error), icon=":material/error:")
+        elif run and run.error:
+            st.error(session.plain(run.error), icon=":material/error:")
         elif comparison is None:
             since = f"{record.name} is taken as the later date, and {before.name} as the earlier."
             st.info(session.plain(f"{since} Press Find changes."))
@@ -146,7 +146,7 @@ def _show_running(
 
 @st.fragment(run_every=0.5)
 def _watch(run: ComparisonRun) -> None:
-    if run.future.done():
+    if run.ended.is_set():
         session.refresh()
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.progress(run.share, f"Finding changes: {run.share:.0%}")

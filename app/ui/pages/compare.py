@@ -8,6 +8,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from rooftrace.annotations.models.versions import Version
+from rooftrace.annotations.store.references import Reference
 from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
@@ -23,8 +24,9 @@ from rooftrace.app.ui.components.compare_figures import (
 )
 from rooftrace.app.ui.components.detection import ensure_predictions
 from rooftrace.app.ui.components.offset_offer import offer_shift
-from rooftrace.app.ui.components.panes import PanePair
+from rooftrace.app.ui.components.panes import PanePair, prediction_of
 from rooftrace.app.ui.components.viewer import show_viewer
+from rooftrace.app.ui.session import Source
 from rooftrace.app.web.served import publish_shapes
 from rooftrace.engine.evaluation import overlay
 from rooftrace.engine.models.specs import MASK_MODEL, OUTLINE_MODEL
@@ -82,9 +84,10 @@ def _show_in_order(workspace: Workspace, record: SceneRecord) -> None:
     )
     show_viewer(workspace, "compare", record)
 
-    ensure_predictions(workspace, record, list(versions), live=True)
+    models = [each for each in versions if isinstance(each, Version)]
+    ensure_predictions(workspace, record, models, live=True)
     scene, labels = workspace.scenes.open(record), workspace.scenes.log(record.id).labels()
-    predictions = [workspace.predictions.so_far(record, each) for each in versions]
+    predictions = [prediction_of(workspace, record, each) for each in versions]
     pair, on_screen = PanePair(scene, labels, *predictions), OnScreen()
     _show_results(workspace, record, versions, pair, on_screen, places)
     with downloads:
@@ -101,7 +104,7 @@ def _show_in_order(workspace: Workspace, record: SceneRecord) -> None:
 def _show_results(
     workspace: Workspace,
     record: SceneRecord,
-    versions: tuple[Version, ...],
+    versions: tuple[Source, ...],
     pair: PanePair,
     on_screen: OnScreen,
     places: _Places,
@@ -159,15 +162,17 @@ def _pick_display() -> Display:
 
 def _pick_model(
     workspace: Workspace, record: SceneRecord, row: DeltaGenerator, side: str
-) -> Version:
+) -> Source:
     label = f"{side.title()} model"
     with row:
-        return session.pick_version(
+        return session.pick_source(
             workspace, label, side, _SIDES[side], record, label_visibility="collapsed"
         )
 
 
-def _pick_threshold(row: DeltaGenerator, side: str, version: Version) -> float:
+def _pick_threshold(row: DeltaGenerator, side: str, version: Source) -> float:
+    if isinstance(version, Reference):
+        return 0.0
     return row.slider(
         "Threshold",
         min_value=0.05,
@@ -181,7 +186,7 @@ def _pick_threshold(row: DeltaGenerator, side: str, version: Version) -> float:
     )
 
 
-def _footnote(record: SceneRecord, pair: PanePair, versions: tuple[Version, ...]) -> str:
+def _footnote(record: SceneRecord, pair: PanePair, versions: tuple[Source, ...]) -> str:
     """Markdown on what the scores rest on."""
     labels = pair.labels
     if labels.complete.is_empty:
@@ -192,7 +197,7 @@ def _footnote(record: SceneRecord, pair: PanePair, versions: tuple[Version, ...]
     if accepted := labels.accepted_share:
         notes.append(f"{accepted:.0%} of the truth is a model's own output, which flatters it.")
     for version in dict.fromkeys(versions):
-        if version.learnt_from(record):
+        if isinstance(version, Version) and version.learnt_from(record):
             name = session.plain(version.name)
             notes.append(
                 f"{name} learnt from this scene, so its held-out check is the fair figure."

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
+from rooftrace.annotations.editing.adopting import adopting
 from rooftrace.annotations.editing.edits import EditContext
 from rooftrace.annotations.editing.operations import JUDGEMENTS, OPERATIONS
-from rooftrace.annotations.models.versions import Version
 from rooftrace.annotations.review.queue import rank_cells
+from rooftrace.annotations.store.references import Reference
 from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
@@ -36,7 +37,7 @@ def show(workspace: Workspace) -> None:
             key="way",
             bind="query-params",
         )
-        version = session.pick_version(
+        source = session.pick_source(
             workspace,
             "Suggestions from",
             "suggesting",
@@ -48,14 +49,17 @@ def show(workspace: Workspace) -> None:
         st.space("stretch")
         if st.button("See it in Compare", icon=":material/arrow_forward:"):
             session.go_to("compare")
+    version = workspace.versions.default(record) if isinstance(source, Reference) else source
     compared = [workspace.versions.current(role, record) for role in (OUTLINE_MODEL, MASK_MODEL)]
     # Above the imagery, a progress bar that went away would move it under the user's hand.
     with st.sidebar:
         ready = ensure_predictions(workspace, record, [version, *compared])
     editing = workspace.predictions.edit_context(record, version, session.device())
+    if isinstance(source, Reference):
+        editing = adopting(editing, workspace.references, source)
     ranking = rank_cells(workspace.predictions.disagreement(record))
     if way == "Editor":
-        _show_editor(workspace, record, version, editing, ranking)
+        _show_editor(workspace, record, source, editing, ranking)
     else:
         show_canvas(record, editing, ranking, ready)
 
@@ -64,7 +68,7 @@ def show(workspace: Workspace) -> None:
 def _show_editor(
     workspace: Workspace,
     record: SceneRecord,
-    version: Version,
+    source: session.Source,
     editing: EditContext,
     ranking: list[int],
 ) -> None:
@@ -74,7 +78,7 @@ def _show_editor(
         "editor",
         record,
         on_cell=partial(_follow_editor, record),
-        model=version.id,
+        model=source.id,
         device=session.device(),
         author=session.author(),
         suggestions={

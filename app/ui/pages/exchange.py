@@ -12,6 +12,7 @@ from rooftrace.annotations.store.edit_log import new_id
 from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
+from rooftrace.app.ui.components import reference_layers
 from rooftrace.app.ui.components.add_imagery import LABEL_SUFFIXES, save_upload
 from rooftrace.app.ui.components.detection import ensure_predictions
 from rooftrace.app.ui.components.export_form import show_export_form
@@ -55,7 +56,15 @@ def _show_import(workspace: Workspace, record: SceneRecord) -> None:
     if met := len(meetings(placed, workspace.scenes.log(record.id).labels())[1]):
         question = f"They lie on {count_of(met, 'building')} that the scene already has."
         existing = st.radio(question, _EXISTING, None, _EXISTING.__getitem__, f"existing-{key}")
-    if st.button("Import", f"accept-{key}", type="primary", disabled=bool(met) and not existing):
+    row = st.container(horizontal=True)
+    is_undecided = bool(met) and not existing
+    accepted = row.button("Import", f"accept-{key}", type="primary", disabled=is_undecided)
+    meaning = "To compare with and adopt from. It is never the truth, and nothing learns from it."
+    if row.button("Keep as a reference", f"keep-{key}", meaning):
+        reference_layers.keep_as_reference(workspace, record, name, placed, [])
+        del st.session_state[f"import-{record.id}"]
+        st.rerun()
+    if accepted:
         stamp = replace(intake.import_stamp(name, session.author()), key=key)
         with st.spinner("Importing…"):
             summary = intake.import_placed(workspace, record, placed, stamp, coverage, existing)
@@ -113,6 +122,9 @@ def _show_imports(workspace: Workspace, record: SceneRecord) -> None:
             summary = undo_import(log, imported, session.stamp("import"))
             session.tell_next(f"{summary} Undo, in Correct, brings the import back.")
             st.rerun()
+    if workspace.references.on(record) or workspace.references.on(record, removed=True):
+        st.subheader("Reference layers", anchor=False)
+        reference_layers.show_layers(workspace, record)
     if any(imported.buildings for imported in imports):
         ensure_predictions(workspace, record, [workspace.versions.default(record)])
         offer_shift(workspace, record)

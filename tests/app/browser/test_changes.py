@@ -5,8 +5,10 @@ import numpy as np
 import shapely
 from playwright.sync_api import expect
 
+from rooftrace.annotations import intake
+from rooftrace.annotations.exchange.coverage import Coverage
 from rooftrace.engine.imagery.practice import PLACE
-from tests.harness import settle, wait_until
+from tests.harness import EditorPage, settle, wait_until
 from tests.imagery import cleared, variant
 
 
@@ -104,3 +106,43 @@ def test_two_scenes_are_compared_with_the_earlier_in_the_left_pane(
     expect(page.locator(".rt-facts")).to_contain_text("1 of 1: Demolished")
     centre = page.locator(".rt-changes").evaluate("root => root.view.review.maps[0].getCenter()")
     assert town.outlines[1].contains(shapely.Point(centre["lng"], centre["lat"]))
+
+
+def test_a_reference_is_scored_in_a_pane_and_adopted_in_the_editor(
+    visit, server, scene, town, tmp_path
+):
+    workspace, count = scene.workspace, len(town.outlines)
+    theirs = write(tmp_path / "theirs.geojson", town.outlines, ref=range(count))
+    intake.import_file(
+        workspace,
+        scene.record,
+        write(tmp_path / "few.geojson", town.outlines[:2]),
+        "a",
+        Coverage.SCENE,
+    )
+    page = visit(server, f"labels?scene={scene.name}")
+    page.locator("input[type=file]").set_input_files(theirs)
+    button(page, "Keep as a reference").click()
+    expect(page.get_by_text("Kept theirs.geojson as a reference layer")).to_be_visible()
+    assert len(scene.labels().buildings) == 2
+
+    def choose(label):
+        settle(page)
+        page.get_by_role("combobox", name=label).click()
+        page.get_by_role("option", name="Reference · theirs.geojson").click()
+        settle(page)
+
+    page.get_by_role("link", name="Compare").click()
+    choose("Left model")
+    expect(page.locator(".st-key-counts-left")).to_have_text(f"2 found {count - 2} false 0 missed")
+    page.get_by_role("link", name="Correct").click()
+    choose("Suggestions from")
+    editor = EditorPage(page)
+    (reference,) = workspace.references.on(scene.record)
+    editor.wait_for(f"e.store.shapes.has('{reference.id}-5')")
+    editor.look_at(*town.outlines[5].centroid.coords[0])
+    editor.click(town.outlines[5].centroid.coords[0])
+    editor.press("a")
+    adopted = wait_until(lambda: scene.labels().buildings[2:])
+    assert [json.loads(item.tags) for item in adopted] == [{"ref": 5}]
+    assert adopted[0].outline.hausdorff_distance(town.outlines[5]) < 0.01
