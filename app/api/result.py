@@ -38,11 +38,15 @@ class MapResult:
         """A row for each building, in `crs` or else in the coordinates of `outlines`."""
         try:
             import geopandas
+            import pandas
         except ImportError as error:
             raise RooftraceError(
                 "This needs GeoPandas. Install it: pip install 'rooftrace[geopandas]'."
             ) from error
         layer = in_crs(self.layer(), crs)
-        return geopandas.GeoDataFrame(
-            layer.table(), geometry=layer.placed(), crs=layer.placed_crs()
-        )
+        # So that ids with blanks between them stay whole numbers.
+        columns = {
+            name: pandas.array(column.tolist()) if np.ma.isMaskedArray(column) else column
+            for name, column in layer.table().items()
+        }
+        return geopandas.GeoDataFrame(columns, geometry=layer.placed(), crs=layer.placed_crs())

@@ -14,7 +14,7 @@ from rooftrace.engine.changes.additions import Additions, find_additions
 from rooftrace.engine.changes.evidence import Evidence, Readings
 from rooftrace.engine.changes.faint_roofs import faint_roofs
 from rooftrace.engine.changes.likeness import likeness
-from rooftrace.engine.changes.offsets import local_offsets, shifted
+from rooftrace.engine.changes.offsets import MOST_METRES, local_offsets, shifted
 from rooftrace.engine.changes.verdicts import UNREGISTERED, Change, Verdicts
 from rooftrace.engine.outlines.geometry import polygonal
 
@@ -83,10 +83,11 @@ def _nearest_offsets(shapes: np.ndarray, outlines: np.ndarray, offsets: np.ndarr
 
 
 def _can_be_judged(outlines: np.ndarray, after: Evidence) -> np.ndarray:
-    """(N,) bool: the outlines that reach the imagery, and are not too long for a building."""
+    """(N,) bool: the outlines that an offset may put on the imagery, unless they are too long."""
     boxes = shapely.bounds(outlines).reshape(-1, 4)
     starts, ends = boxes[:, :2], boxes[:, 2:]
-    reaches = (ends > 0) & (starts < after.maps.shape[1::-1])
+    reach = MOST_METRES / after.gsd
+    reaches = (ends + reach > 0) & (starts - reach < after.maps.shape[1::-1])
     return (reaches & (ends - starts < _LONGEST_METRES / after.gsd)).all(axis=1)
 
 

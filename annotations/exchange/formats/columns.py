@@ -9,12 +9,12 @@ import numpy as np
 # GDAL keeps these names for a row's own number and shape.
 _RESERVED = ("fid", "geom", "geometry")
 _PREFIX = "imported_"
-# Up to here, a whole number survives as a float, which is what a column with blanks becomes.
+# Up to here, a whole number survives as a float.
 _LARGEST_EXACT = 2**53
 
 
 def attribute_columns(tags: np.ndarray, taken: Collection[str]) -> dict[str, np.ndarray]:
-    """An (N,) column for each key in (N,) JSON `tags`. A blank is NaN, or None among text.
+    """An (N,) column for each key in (N,) JSON `tags`. A blank is NaN, None or masked.
 
     A name that is `taken` or reserved, in any case, gets a prefix.
     """
@@ -41,11 +41,11 @@ def unused_column_name(wanted: str, used: Collection[str], longest: int | None =
 def _typed(values: list[Any]) -> np.ndarray:
     """Booleans, integers or floats if all the values are; else text."""
     present = [value for value in values if value is not None]
-    kinds, full = set(map(type, present)), len(present) == len(values)
-    if full and kinds == {bool}:
-        return np.array(values)
-    if full and kinds == {int} and max(map(abs, present)) < 2**63:
-        return np.array(values, np.int64)
+    kinds = set(map(type, present))
+    if kinds == {bool} or (kinds == {int} and max(map(abs, present)) < 2**63):
+        whole = np.array([value or 0 for value in values], bool if bool in kinds else np.int64)
+        blanks = [value is None for value in values]
+        return np.ma.masked_array(whole, blanks) if any(blanks) else whole
     if kinds and kinds <= {int, float} and max(map(abs, present)) < _LARGEST_EXACT:
         return np.array(values, float)
     texts = (v if v is None or isinstance(v, str) else json.dumps(v) for v in values)

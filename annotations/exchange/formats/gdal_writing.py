@@ -1,6 +1,7 @@
 """Writing GeoPackages and Shapefiles. pyogrio loads pandas, so it waits until it is needed."""
 
 import errno
+import re
 import sqlite3
 import tempfile
 import warnings
@@ -100,7 +101,8 @@ def _short_columns(layer: Layer) -> dict[str, np.ndarray]:
     columns: dict[str, np.ndarray] = {}
     for name, column in layer.table().items():
         used = {each.lower() for each in columns}
-        columns[unused_column_name(name, used, _LONGEST_SHAPEFILE_NAME)] = column
+        plain = re.sub(r"\W", "_", name)
+        columns[unused_column_name(plain, used, _LONGEST_SHAPEFILE_NAME)] = column
     return columns
 
 
@@ -117,8 +119,9 @@ def _write(buildings: Layer, path: Path, columns: dict[str, np.ndarray], **optio
             pyogrio.raw.write(
                 path,
                 shapely.to_wkb(shapes),
-                list(columns.values()),
+                [np.ma.getdata(column) for column in columns.values()],
                 list(columns),
+                [each.mask if np.ma.isMaskedArray(each) else None for each in columns.values()],
                 crs=buildings.placed_crs(own_crs=True),
                 geometry_type="MultiPolygon" if several else "Polygon",
                 promote_to_multi=several,

@@ -1,6 +1,8 @@
 import csv
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from types import SimpleNamespace
 
 import geopandas
@@ -10,6 +12,7 @@ import rasterio
 import rasterio.shutil
 import shapely
 from PIL import Image
+from pyarrow import parquet
 from rasterio.vrt import WarpedVRT
 
 from rooftrace.app import api
@@ -66,6 +69,19 @@ def test_a_register_gives_changes_a_report_and_totals(rooftrace, story, town, tm
     assert demolished == pytest.approx(gone.area_m2, 0.001)
 
 
+def test_whole_numbers_stay_whole_beside_new_buildings_that_have_none(town, tmp_path):
+    ids = [2**60 + number for number in range(1, len(town.outlines))]
+    found = api.changes(write(tmp_path / "old.gpkg", town.outlines[1:], key=ids), town.path)
+    assert found.to_geodataframe().key.dropna().tolist() == ids
+    for name in ("a.gpkg", "a.parquet", "a.csv"):
+        found.save(tmp_path / name)
+    with closing(sqlite3.connect(tmp_path / "a.gpkg")) as database:
+        assert [key for (key,) in database.execute("SELECT key FROM buildings")] == [*ids, None]
+    assert parquet.read_table(tmp_path / "a.parquet")["key"].to_pylist() == [*ids, None]
+    rows = csv.DictReader((tmp_path / "a.csv").read_text().splitlines())
+    assert [row["key"] for row in rows] == [*map(str, ids), ""]
+
+
 def test_two_dates_in_different_grids_from_python(story, town, tmp_path):
     earlier = cleared(town.path, tmp_path / "earlier.tif", town.outlines[:1])
     with rasterio.open(earlier) as source, WarpedVRT(source, crs="EPSG:4326") as warped:
@@ -120,6 +136,20 @@ def test_bad_input_is_named_before_anything_is_written(rooftrace, story, town, t
     )
     assert "is an input" in result.err
     assert "lies in a zone" in rooftrace("totals", bare, far, "--out", tmp_path / "t.csv").err
+
+
+def test_a_reference_is_kept_once_and_is_no_label(rooftrace, story, town, workspace):
+    for _ in range(2):
+        assert rooftrace("import", town.path, story.register, "--reference").status == 0
+    record = workspace.scenes.get("town")
+    (layer,) = workspace.references.on(record)
+    assert "register.gpkg" in rooftrace("imports", "town").out
+    assert [json.loads(tags)["ref"] for tags in workspace.references.shapes(layer)[1]] == story.ids
+    assert not workspace.scenes.log(record.id).labels().items and not workspace.scenes.edited()
+    workspace.references.set_removed(layer, True)
+    assert workspace.references.on(record) == []
+    workspace.references.set_removed(layer, False)
+    assert workspace.references.on(record) == [layer]
 
 
 def test_an_area_keeps_buildings_by_their_centre_and_skips_the_rest(tmp_path, monkeypatch):
