@@ -18,7 +18,7 @@ ROOF, BORDER, BRIGHTNESS = range(3)
 #: The brightness of no data. Any real pixel is brighter.
 NO_DATA = 0
 # Beyond these, deep shadow or cloud hides the ground.
-_DARKEST, _BRIGHTEST = 6, 250
+_DARKEST, _BRIGHTEST = 32, 250
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,13 @@ from scipy.special import logit
 from rooftrace.engine.changes.additions import Additions
 from rooftrace.engine.changes.evidence import Evidence
 from rooftrace.engine.changes.verdicts import UNREGISTERED
+from rooftrace.engine.changes.wall_contrast import wall_contrast
 
 # Where each sign stands at even odds.
 # A registered shape's mean probability of a roof, and its area.
-_BARE_ROOF, _GONE_M2 = 0.025, 40
+_BARE_ROOF, _GONE_M2 = 0.03, 40
+# The most contrast along its walls that bare ground or rubble usually has.
+_BARE_CONTRAST = 0.17
 # A new roof's score, in log odds against the usual roof's, and its area.
 _NEW_MARGIN, _NEW_M2 = -0.35, 40
 # A wing's share of its building, its mean probability of a roof, and its area.
@@ -35,7 +38,11 @@ _NO_ROOF = 0.01
 def of_demolition(outlines: np.ndarray, roof: np.ndarray, after: Evidence) -> np.ndarray:
     """(N,): that nothing stands on each registered outline, whose mean probability is `roof`."""
     bare = 1.5 * np.log(_BARE_ROOF / roof.clip(min=_NO_ROOF))
-    return bare + _size(outlines, after, _GONE_M2, most=3)
+    gone = bare + _size(outlines, after, _GONE_M2, most=3)
+    # A roof that the model does not know still shows by its edges.
+    edged = wall_contrast(outlines[gone > 0], after) - _BARE_CONTRAST
+    gone[gone > 0] -= 15 * edged.clip(min=0)
+    return gone
 
 
 def of_additions(additions: Additions, after: Evidence) -> np.ndarray:

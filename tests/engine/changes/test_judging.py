@@ -115,6 +115,12 @@ def test_a_roof_that_the_earlier_map_only_hints_at_is_listed_if_it_is_gone():
     assert verdicts.before[-1].hausdorff_distance(town[0]) < 2
 
 
+def test_a_registered_roof_that_only_the_model_misses_is_not_demolished():
+    town = houses()
+    verdicts = compare_register(town, evidence(town[2:], shown=town[1:]))
+    assert verdicts.changes[:3].tolist() == ["demolished", "unclear", "unchanged"]
+
+
 def test_nothing_on_either_side():
     none, town = np.empty(0, object), houses()
     assert not len(compare_register(none, evidence(none)))
