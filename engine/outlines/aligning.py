@@ -45,7 +45,7 @@ def align(
     rings = _align_walls(rings, pairs, trust)
     aligned = polygonal(rings.polygons(len(trust))[:-1])
     cut = ~shapely.covers(prepared(frame), aligned)
-    aligned[cut] = polygonal(aligned[cut] & frame)
+    aligned[cut] = polygonal(shapely.intersection(aligned[cut], frame))
     return shapely.simplify(largest_parts(aligned), _STRAIGHT_WITHIN)
 
 

@@ -153,7 +153,7 @@ def shared_areas(first: np.ndarray, second: np.ndarray, least: np.ndarray) -> np
     a, b = shapely.bounds(first), shapely.bounds(second)
     sides = np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])
     likely, shared = sides.clip(min=0).prod(axis=1) >= 0.999 * least, np.zeros(len(first))
-    shared[likely] = shapely.area(first[likely] & second[likely])
+    shared[likely] = shapely.area(shapely.intersection(first[likely], second[likely]))
     return shared
 
 
