@@ -11,8 +11,10 @@ from rooftrace.annotations.exchange.formats.osm import Overpass
 from rooftrace.annotations.models.predictions import Predictions
 from rooftrace.annotations.models.retraining import Retraining
 from rooftrace.annotations.models.versions import VersionStore
+from rooftrace.annotations.review.reservations import Reservations
 from rooftrace.annotations.store.comparisons import ComparisonStore
 from rooftrace.annotations.store.database import Database
+from rooftrace.annotations.store.projects import ProjectStore
 from rooftrace.annotations.store.references import ReferenceStore
 from rooftrace.annotations.store.scenes import SceneStore
 from rooftrace.annotations.store.scratch import clear_leftovers
@@ -43,6 +45,8 @@ class Workspace:
         self.overpass = Overpass(self.downloads)
         self.database = database = Database(self.root / DATABASE)
         self.scenes = SceneStore(self.root, database, allowed_folders)
+        self.projects = ProjectStore(database)
+        self.reservations = Reservations()
         self.versions = VersionStore(self.root, database)
         self.predictions = Predictions(self.scenes, self.versions)
         self.retraining = Retraining(self.root / "runs", self.scenes, self.versions)

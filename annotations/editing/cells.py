@@ -11,6 +11,12 @@ from rooftrace.engine.imagery.pixels import Bounds, Imagery
 from rooftrace.engine.outlines.geometry import prepared
 
 CELL_METRES = 50
+CELL_PREFIX = "cell-"
+
+
+def cell_id(area: shapely.Polygon) -> str:
+    """The id of the item that holds the state of the cell with this area."""
+    return CELL_PREFIX + "-".join(f"{edge:.0f}" for edge in area.bounds)
 
 
 @dataclass(frozen=True)
@@ -59,11 +65,24 @@ class Grid:
         """(N,) cells in which the outlines' centroids lie."""
         return self.cells_at(shapely.get_coordinates(shapely.centroid(outlines)))
 
+    def cells_in(self, area: shapely.Geometry) -> np.ndarray:
+        """(N,) cells that share some ground with an area in scene pixels."""
+        area = prepared(area)
+        if area.is_empty:
+            return np.empty(0, int)
+        first, last = self.cells_at(np.reshape(area.bounds, (2, 2)))
+        rows = np.arange(first // self.columns, last // self.columns + 1)
+        columns = np.arange(first % self.columns, last % self.columns + 1)
+        cells = (rows[:, None] * self.columns + columns).ravel()
+        # Less a pixel, so that a cell that only borders on the area is not in it.
+        return cells[shapely.intersects(area, self._areas(cells, inset=1))]
+
     def done(self, labels: Labels) -> list[int]:
         """By area, so that work stays done when a change of resolution moves the grid."""
         candidates = np.unique(self.cells_of(outlines_of(labels.having(Status.DONE))))
-        rows, columns = np.divmod(candidates, self.columns)
-        areas = shapely.box(
-            self.xs[columns], self.ys[rows], self.xs[columns + 1], self.ys[rows + 1]
-        )
-        return candidates[shapely.covers(prepared(labels.done), areas)].tolist()
+        return candidates[shapely.covers(prepared(labels.done), self._areas(candidates))].tolist()
+
+    def _areas(self, cells: np.ndarray, inset: float = 0) -> np.ndarray:
+        rows, columns = np.divmod(cells, self.columns)
+        left, right = self.xs[columns] + inset, self.xs[columns + 1] - inset
+        return shapely.box(left, self.ys[rows] + inset, right, self.ys[rows + 1] - inset)

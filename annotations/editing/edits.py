@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import shapely
 
-from rooftrace.annotations.editing.cells import Grid
+from rooftrace.annotations.editing.cells import CELL_PREFIX, Grid
 from rooftrace.annotations.editing.fitting import Fitter
-from rooftrace.annotations.editing.operations import CELL_PREFIX, OPERATIONS, overruled
+from rooftrace.annotations.editing.operations import OPERATIONS, overruled
 from rooftrace.annotations.editing.request import Edit, Request
 from rooftrace.annotations.editing.suggestions import Suggestions
 from rooftrace.annotations.store.edit_log import EditLog, Stamp

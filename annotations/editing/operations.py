@@ -8,8 +8,8 @@ import numpy as np
 import shapely
 from shapely import affinity
 
-from rooftrace.annotations.editing import outlines
-from rooftrace.annotations.editing.cells import Grid
+from rooftrace.annotations.editing import outlines, tagging, validation
+from rooftrace.annotations.editing.cells import CELL_PREFIX
 from rooftrace.annotations.editing.request import Request
 from rooftrace.annotations.store.labels import Item, Status, outlines_of
 from rooftrace.engine.outlines import geometry
@@ -27,7 +27,6 @@ JUDGEMENTS = {
         Status.IMPORTED: Status.DELETED,
     },
 }
-CELL_PREFIX = "cell-"
 #: Two outlines are of one roof when each covers this share of the other.
 _SAME_ROOF_SHARE = 0.5
 
@@ -59,7 +58,7 @@ def _in_place_of_same_roof(request: Request, new: Item) -> list[Item]:
         if (item.outline & new.outline).area
         > _SAME_ROOF_SHARE * max(item.outline.area, new.outline.area)
     ]
-    return [new, *_deleted(same)]
+    return [replace(new, tags=tagging.merged(same)), *_deleted(same)]
 
 
 def _reshape(request: Request) -> list[Item]:
@@ -96,11 +95,15 @@ def _square(request: Request) -> list[Item]:
 
 def _duplicate(request: Request) -> list[Item]:
     """The copies stand to the right, or to the left at the scene's edge."""
-    originals = request.in_metres(outlines_of(request.chosen()))
+    shapes = request.chosen()
+    originals = request.in_metres(outlines_of(shapes))
     left, _, right, _ = shapely.total_bounds(originals)
     width, edge = right - left, request.scene.width * request.scene.pixel_size[0]
     step = width if right + width / 2 < edge else -width
-    return [request.new(affinity.translate(each, step), n) for n, each in enumerate(originals)]
+    return [
+        request.new(affinity.translate(outline, step), number, tagging.for_copy(shape))
+        for number, (shape, outline) in enumerate(zip(shapes, originals, strict=True))
+    ]
 
 
 def _merge(request: Request) -> list[Item]:
@@ -108,8 +111,8 @@ def _merge(request: Request) -> list[Item]:
     if len(shapes) < 2:
         raise RooftraceError("Select two or more shapes to merge.")
     whole = outlines.merged(request.in_metres(outlines_of(shapes)))
-    # The one with attributes lives on.
-    kept, *others = sorted(shapes, key=lambda item: item.tags is None)
+    kept, *others = tagging.by_precedence(shapes)
+    kept = replace(kept, tags=tagging.merged(shapes))
     return [request.reshaped(kept, whole), *_deleted(others)]
 
 
@@ -139,37 +142,27 @@ def _subject(request: Request, drawn: shapely.Geometry) -> Item:
 
 def _in_pieces(request: Request, shape: Item, pieces: list[shapely.Polygon]) -> list[Item]:
     largest, *rest = pieces
-    return [request.reshaped(shape, largest), *map(request.new, rest, range(len(rest)))]
-
-
-def _cell_area(request: Request) -> shapely.Polygon:
-    return Grid.over(request.scene).area(request.edit.cell)
+    tags = tagging.for_piece(shape)
+    others = [request.new(piece, number, tags) for number, piece in enumerate(rest)]
+    return [request.reshaped(shape, largest), *others]
 
 
 def _accept_rest(request: Request) -> list[Item]:
     """Accept the suggestions that touch a cell, if the cell is as the sender saw it."""
-    area, labels = _cell_area(request), request.labels
-    waiting = request.suggestions.open_in(labels, area)
+    waiting = request.suggestions.open_in(request.labels, request.cell_area)
     if waiting and request.edit.suggestions not in (None, request.suggestions.key):
         raise RooftraceError("Suggestions have just arrived in that cell. Look at them first.")
-    if request.stamp.seen is not None:
-        changes = request.log.changes_between(request.stamp.seen, labels.revision)
-        here = [i for i in changes if not i.id.startswith(CELL_PREFIX) and i.outline & area]
-        if author := request.unseen_author(here):
-            raise RooftraceError(f"{author} has just changed that cell. Look at it again first.")
+    request.refuse_unseen_changes()
     return _judged("accept", waiting)
 
 
 def _finish(request: Request) -> list[Item]:
     """Mark a cell done. What is still suggested is accepted, or it would count as bare ground."""
-    area = _cell_area(request)
-    name = CELL_PREFIX + "-".join(f"{edge:.0f}" for edge in area.bounds)
-    return [*_accept_rest(request), Item(name, Status.DONE, area)]
+    return [*_accept_rest(request), *validation.mapped(request)]
 
 
 def _reopen(request: Request) -> list[Item]:
-    area, done = _cell_area(request), request.labels.having(Status.DONE)
-    return [replace(item, status=Status.ABSENT) for item in done if (item.outline & area).area > 0]
+    return [replace(item, status=Status.ABSENT) for item in validation.done_marks(request)]
 
 
 def overruled(request: Request, mine: list[Item]) -> list[Item]:
@@ -178,7 +171,7 @@ def overruled(request: Request, mine: list[Item]) -> list[Item]:
     theirs = {
         other.id: other
         for item in mine
-        if not item.id.startswith(CELL_PREFIX)
+        if not item.id.startswith((CELL_PREFIX, validation.NOTE_PREFIX))
         for other in request.buildings_at(item.outline)
         if other.id not in my_ids
         and (other.outline & item.outline).area
@@ -210,4 +203,9 @@ OPERATIONS = {
     "accept-rest": Operation("accepting the rest of a cell", _accept_rest),
     "finish": Operation("marking a cell done", _finish),
     "reopen": Operation("reopening a cell", _reopen),
+    "tag": Operation("tagging", tagging.retag),
+    "validate": Operation("validating a cell", validation.validate),
+    "send-back": Operation("sending a cell back", validation.send_back),
+    "note": Operation("pinning a note", validation.pin_note),
+    "resolve": Operation("resolving a note", validation.resolve_notes),
 }

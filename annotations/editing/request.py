@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 
 from rooftrace.annotations.editing import outlines
+from rooftrace.annotations.editing.cells import CELL_PREFIX, Grid
 from rooftrace.annotations.editing.suggestions import Suggestions
 from rooftrace.annotations.store.edit_log import Clash, EditLog, Stamp
 from rooftrace.annotations.store.labels import BUILDING, Item, Labels, Status, outlines_of
@@ -29,6 +30,10 @@ class Edit:
     suggestions: str | None = None
     #: For undo and redo: the key of the operation that was named on screen.
     target: str | None = None
+    #: For `note`: what it says.
+    text: str = ""
+    #: For `tag`: each key's new value. An empty one takes the tag off.
+    tags: dict[str, str] = field(default_factory=dict)
     #: After a clash: put this in place of what others have done to the same roof.
     overrule: bool = False
 
@@ -48,6 +53,11 @@ class Request:
     def points(self) -> np.ndarray:
         """The edit's (K, 2) points, in metres."""
         return self.edit.points * self.scene.pixel_size
+
+    @property
+    def cell_area(self) -> shapely.Polygon:
+        """The edit's cell, in scene pixels."""
+        return Grid.over(self.scene).area(self.edit.cell)
 
     def in_metres(self, outline: Any) -> Any:
         """An outline, or an array of them, from scene pixels to metres along the same axes."""
@@ -69,9 +79,9 @@ class Request:
         """The buildings and open suggestions that touch an area in scene pixels."""
         return self.buildings_at(area) + self.suggestions.open_in(self.labels, area)
 
-    def new(self, outline: shapely.Geometry, number: int = 0) -> Item:
+    def new(self, outline: shapely.Geometry, number: int = 0, tags: str | None = None) -> Item:
         """A shape from an outline in metres. The sender can tell its id from the edit's key."""
-        return Item(f"{self.stamp.key}-{number}", Status.DRAWN, self._placed(outline))
+        return Item(f"{self.stamp.key}-{number}", Status.DRAWN, self._placed(outline), tags=tags)
 
     def reshaped(self, item: Item, outline: shapely.Geometry) -> Item:
         """`item` with a new outline, given in metres."""
@@ -80,6 +90,16 @@ class Request:
     def unseen_author(self, items: list[Item]) -> str | None:
         """Who has changed one of `items` without the sender seeing it, if anybody."""
         return next(filter(None, (self.log.unseen_author(i, self.stamp) for i in items)), None)
+
+    def refuse_unseen_changes(self) -> None:
+        """Raise if somebody has changed a shape in the edit's cell since the sender saw it."""
+        if self.stamp.seen is None:
+            return
+        area = self.cell_area
+        changes = self.log.changes_between(self.stamp.seen, self.labels.revision)
+        here = [i for i in changes if not i.id.startswith(CELL_PREFIX) and i.outline & area]
+        if author := self.unseen_author(here):
+            raise RooftraceError(f"{author} has just changed that cell. Look at it again first.")
 
     def _shape(self, name: str) -> Item:
         stored = self.labels.items.get(name)

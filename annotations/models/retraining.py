@@ -12,6 +12,7 @@ from filelock import FileLock
 from rooftrace.annotations.models.scope import Scope
 from rooftrace.annotations.models.snapshot import HELD_OUT_SHARE, write_snapshot
 from rooftrace.annotations.models.versions import Version, VersionStore
+from rooftrace.annotations.review.states import only_validated
 from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.store.scenes import SceneStore
 from rooftrace.engine.models.catalogue import Card, read_card
@@ -52,8 +53,18 @@ class Retraining:
         edited = self._scenes.edited()
         return [record for record in edited if not record.generated] or edited
 
-    def start(self, parent: Version, scenes: list[SceneRecord], minutes: float, device: str) -> Job:
-        """Retrain `parent` on `scenes`, or on the usual ones, and check it within `minutes`."""
+    def start(
+        self,
+        parent: Version,
+        scenes: list[SceneRecord],
+        minutes: float,
+        device: str,
+        validated: bool = False,
+    ) -> Job:
+        """Retrain `parent` on `scenes`, or on the usual ones, and check it within `minutes`.
+
+        With `validated`, only the validated cells are learnt from and checked on.
+        """
         asked_at = time.time()
         if not 0 < minutes < math.inf:
             raise RooftraceError("Give a time budget above zero.")
@@ -67,7 +78,7 @@ class Retraining:
             earlier = [folder for folder in self._folder.iterdir() if folder.is_dir()]
             job = Job(self._folder / datetime.now(UTC).strftime("%Y%m%d-%H%M%S-%f"))
             try:
-                self._prepare(job, parent, scenes)
+                self._prepare(job, parent, scenes, validated)
                 checked = [record for record in scenes if (job.check_data / record.id).exists()]
                 origin = {
                     "parent": parent.name,
@@ -89,17 +100,23 @@ class Retraining:
                 shutil.rmtree(folder, ignore_errors=True)
         return job
 
-    def _prepare(self, job: Job, parent: Version, scenes: list[SceneRecord]) -> None:
+    def _prepare(
+        self, job: Job, parent: Version, scenes: list[SceneRecord], validated: bool
+    ) -> None:
         job.folder.mkdir()
         shutil.copyfile(parent.path, job.parent)
         to_train = labelled = 0
         for record in scenes:
             labels = self._scenes.log(record.id).labels()
+            if validated:
+                labels = only_validated(labels)
             folders = job.training_data / record.id, job.check_data / record.id
             scene = self._scenes.open(record)
             gsd = parent.card.config.gsd_for(max(scene.pixel_size))
             to_train += write_snapshot(scene, labels, gsd, *folders)
             labelled += len(labels.buildings)
+        if validated and not labelled:
+            raise RooftraceError("No validated cell has a building to learn from yet.")
         if not labelled:
             raise RooftraceError("There are no buildings to learn from. Correct some cells first.")
         if not to_train:

@@ -21,8 +21,8 @@ def rank_cells(doubts: np.ndarray) -> list[int]:
     return np.argsort(-doubts, kind="stable").tolist()
 
 
-def next_cell(ranking: list[int], done: list[int], after: int | None = None) -> int | None:
-    """The first open cell in `ranking` past `after`, going round at the end."""
-    start = 0 if after is None else ranking.index(after) + 1
-    closed = set(done)
-    return next((cell for cell in ranking[start:] + ranking[:start] if cell not in closed), None)
+def open_cells(ranking: list[int], closed: list[int], after: int | None = None) -> list[int]:
+    """The cells of `ranking` that are not `closed`, from past `after` and round to it."""
+    start = ranking.index(after) + 1 if after in ranking else 0
+    left_out = set(closed)
+    return [cell for cell in ranking[start:] + ranking[:start] if cell not in left_out]

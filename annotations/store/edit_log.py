@@ -53,6 +53,16 @@ class Operation:
     origin: str
 
 
+@dataclass(frozen=True)
+class Change:
+    """One state of an item, and who gave it that."""
+
+    item: Item
+    author: str
+    #: The operation's kind; for an undo or a redo, that of the operation that it is about.
+    kind: str
+
+
 class EditLog:
     """Reads and appends to one scene's log. Safe among threads and among processes."""
 
@@ -105,6 +115,27 @@ class EditLog:
         """The scene's operations of one kind, oldest first."""
         with self._database.reading() as connection:
             return self._operations(connection, "kind", kind)
+
+    def histories(self, column: str, value: str) -> dict[str, list[Change]]:
+        """By id, every state of each item that one "author" or "kind" has touched, oldest first."""
+        with self._database.reading() as connection:
+            rows = connection.execute(
+                f"SELECT {_ITEM_COLUMNS}, o.author, COALESCE(t.kind, o.kind) FROM {_CHANGES} "
+                "LEFT JOIN operations t ON t.id = o.target WHERE o.scene = ?1 AND c.item IN "
+                f"(SELECT c.item FROM {_CHANGES} WHERE o.scene = ?1 AND o.{column} = ?2) "
+                "ORDER BY o.id",
+                (self._scene, value),
+            ).fetchall()
+        found: dict[str, list[Change]] = {}
+        for item, row in zip(_items([row[:-2] for row in rows]), rows, strict=True):
+            found.setdefault(item.id, []).append(Change(item, *row[-2:]))
+        return found
+
+    def authors(self) -> dict[int, str]:
+        """The author of each of the scene's operations, by the revision that it made."""
+        with self._database.reading() as connection:
+            query = "SELECT id, author FROM operations WHERE scene = ?"
+            return dict(connection.execute(query, (self._scene,)).fetchall())
 
     def last_changed_by(self, item: Item) -> str:
         """The author of the operation that gave `item` its state."""
@@ -269,4 +300,4 @@ def _items(rows: list[tuple]) -> list[Item]:
 
 
 def _same(first: Item, second: Item) -> bool:
-    return first.status == second.status and first.outline == second.outline
+    return (first.status, first.outline, first.tags) == (second.status, second.outline, second.tags)

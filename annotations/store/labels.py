@@ -1,8 +1,10 @@
 """What people have said about one scene, as it stood at one revision."""
 
+import json
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import shapely
@@ -24,6 +26,10 @@ class Status(StrEnum):
     #: An area with no building missing: a finished cell, or what imported labels cover.
     DONE = "done"
     COVERED = "covered"
+    #: A cell that a validator has opened again.
+    SENT_BACK = "sent back"
+    #: A remark pinned to a spot.
+    NOTE = "note"
     #: As if it had never been.
     ABSENT = "absent"
 
@@ -39,10 +45,15 @@ class Item:
     status: Status
     outline: shapely.Geometry
     score: float | None = None
-    #: An imported shape's attributes, as JSON.
+    #: As JSON: a building's tags, a cell's mappers and validator, or a note's text and author.
     tags: str | None = None
     #: The operation that last changed it.
     revision: int = 0
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        """`tags`, parsed."""
+        return json.loads(self.tags or "{}", parse_constant=str)
 
 
 def outlines_of(items: list[Item] | tuple[Item, ...]) -> np.ndarray:

@@ -63,6 +63,12 @@ _FORMAT_2 = (
         position INTEGER NOT NULL, decision TEXT NOT NULL, author TEXT NOT NULL, time TEXT NOT NULL,
         PRIMARY KEY (comparison, position)
     ) WITHOUT ROWID""",
+    # `scenes` is a JSON list of ids. `area` is WKB and `tasks` JSON, in longitude and latitude.
+    """CREATE TABLE projects (
+        id TEXT PRIMARY KEY, name TEXT NOT NULL, organiser TEXT NOT NULL,
+        instructions TEXT NOT NULL, scenes TEXT NOT NULL, area BLOB, tasks TEXT NOT NULL,
+        removed TEXT
+    )""",
 )
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1, _FORMAT_2)

@@ -16,6 +16,7 @@ from rooftrace.app.cli import (
     imports,
     onnx_export,
     papers,
+    projects,
     retrain,
     scenes,
     serve,
@@ -36,7 +37,7 @@ commands = typer.Typer(
 )
 
 _GROUPS = (serve, detect, changes, evaluate, train, papers, check_device, onnx_export)
-_WORKSPACE_GROUPS = (scenes, imports, exchange, dataset, retrain, backup)
+_WORKSPACE_GROUPS = (scenes, imports, exchange, dataset, projects, retrain, backup)
 for group in (*_GROUPS, *_WORKSPACE_GROUPS):
     commands.add_typer(group.commands)
 

@@ -34,6 +34,9 @@ def retrain(
     everywhere: Annotated[
         bool, typer.Option("--everywhere", help="Make a better version current on all ground.")
     ] = False,
+    validated: Annotated[
+        bool, typer.Option("--validated", help="Learn only from validated cells.")
+    ] = False,
     device: DeviceOption = "auto",
     workspace: WorkspaceOption = None,
 ) -> None:
@@ -48,7 +51,7 @@ def retrain(
         parent = versions.default(*records)
     else:
         parent = versions.current(model, *records) if model in SHIPPED else versions.get(model)
-    job = opened.retraining.start(parent, records, minutes, device)
+    job = opened.retraining.start(parent, records, minutes, device, validated)
     with progress_bar(f"Retraining {parent.name}") as show:
         while (status := opened.retraining.status(job)).active:
             try:

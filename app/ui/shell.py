@@ -8,7 +8,8 @@ import streamlit as st
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import messages, session
 from rooftrace.app.ui.components.retrain_panel import show_retrain_panel
-from rooftrace.app.ui.pages import changes, compare, correct, exchange, models, world
+from rooftrace.app.ui.components.team_presence import works_in_team
+from rooftrace.app.ui.pages import changes, compare, correct, exchange, models, team, world
 from rooftrace.app.web import login, warm_up
 from rooftrace.engine.runtime.web import is_shared
 
@@ -18,6 +19,7 @@ _PAGES = {
     "compare": (compare.show, "Compare", "compare"),
     "correct": (correct.show, "Correct", "edit"),
     "changes": (changes.show, "Changes", "difference"),
+    "team": (team.show, "Team", "groups"),
     "labels": (exchange.show, "Import and export", "swap_vert"),
     "models": (models.show, "Models", "layers"),
 }
@@ -38,6 +40,7 @@ def show_app(workspace: Workspace) -> None:
             icon=f":material/{icon}:",
             url_path=name,
             default=name == "map",
+            visibility="hidden" if name == "team" and not works_in_team(workspace) else "visible",
         )
         for name, (show, title, icon) in _PAGES.items()
     }

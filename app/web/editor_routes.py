@@ -1,6 +1,5 @@
 """The editor's own line to the store. It bypasses Streamlit, so that no edit waits for a rerun."""
 
-import json
 import math
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -16,9 +15,11 @@ from rooftrace.annotations.editing.adopting import adopting
 from rooftrace.annotations.editing.edits import EditContext
 from rooftrace.annotations.editing.history import steps_of
 from rooftrace.annotations.editing.request import Edit
+from rooftrace.annotations.editing.tagging import shared_tags
+from rooftrace.annotations.review.states import cell_states
 from rooftrace.annotations.store.database import StoreUnavailable
 from rooftrace.annotations.store.edit_log import Clash, Stamp
-from rooftrace.annotations.store.labels import BUILDING, outlines_of
+from rooftrace.annotations.store.labels import BUILDING, Status, outlines_of
 from rooftrace.app.web.login import author_of
 from rooftrace.app.web.served import workspace_of
 from rooftrace.engine.models.specs import DEFAULT_MODEL
@@ -31,26 +32,38 @@ def state(request: Request) -> Response:
     return JSONResponse(_changes(request, request.query_params))
 
 
-def shape_facts(request: Request) -> Response:
-    """What the inspector shows of one shape."""
-    editing = _edit_context(request, request.query_params)
-    name = request.query_params.get("id", "")
-    stored = editing.log.labels().items.get(name)
-    is_mapped = stored is not None and stored.status in BUILDING
-    item = stored if is_mapped else editing.suggestions.named(name)
-    if item is None:
-        return Response(status_code=404)
+async def shape_facts(request: Request) -> Response:
+    """What the inspector shows of the shapes with these `ids`."""
+    sent = await request.json()
+    facts = await run_in_threadpool(lambda: _facts(_edit_context(request, sent), sent["ids"]))
+    return JSONResponse(facts) if facts else Response(status_code=404)
+
+
+def _facts(editing: EditContext, ids: list[str]) -> dict[str, Any] | None:
+    """The tags that they share and the keys on which they differ; of one shape, its measures."""
+    stored = editing.log.labels().items
+    named = (
+        stored[name]
+        if name in stored and stored[name].status in BUILDING
+        else editing.suggestions.named(name)
+        for name in ids
+    )
+    items = [item for item in named if item]
+    if not items:
+        return None
+    tags, mixed = shared_tags(items)
+    if len(items) > 1:
+        return {"tags": tags, "mixed": mixed}
+    (item,) = items
     area = item.outline.area * editing.scene.pixel_areas_at(outlines_of([item]))[0]
     parts = shapely.get_parts(item.outline)
-    return JSONResponse(
-        {
-            "squareMetres": None if math.isnan(area) else area,
-            "courtyards": int(shapely.get_num_interior_rings(parts).sum()),
-            "score": item.score,
-            "author": editing.log.last_changed_by(item) if is_mapped else None,
-            "tags": json.loads(item.tags or "{}", parse_constant=str),
-        }
-    )
+    return {
+        "squareMetres": None if math.isnan(area) else area,
+        "courtyards": int(shapely.get_num_interior_rings(parts).sum()),
+        "score": item.score,
+        "author": editing.log.last_changed_by(item) if item.status in BUILDING else None,
+        "tags": tags,
+    }
 
 
 async def edits(request: Request) -> Response:
@@ -102,6 +115,14 @@ def _changes(request: Request, view: Mapping[str, Any]) -> dict[str, Any]:
         # A "1" or a "0" for each suggestion.
         "open": (is_open.view("u1") + ord("0")).tobytes().decode(),
         "done": editing.grid.done(labels),
+        "cellStates": {
+            cell: vars(state)
+            for cell, state in cell_states(editing.grid, labels, editing.log).items()
+        },
+        "notes": [
+            {"id": note.id, "at": note.outline.centroid.coords[0], **note.attributes}
+            for note in labels.having(Status.NOTE)
+        ],
         "history": {kind: [asdict(step) for step in steps] for kind, steps in history.items()},
     }
 

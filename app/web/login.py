@@ -100,6 +100,11 @@ def unnamed_author(cookies: Mapping[str, str]) -> str:
     return f"{getpass.getuser()} ({mark})" if mark else getpass.getuser()
 
 
+def is_unnamed(author: str) -> bool:
+    """Whether `unnamed_author` made this name."""
+    return author.partition(" (")[0] == getpass.getuser()
+
+
 def login_address(request: HTTPConnection) -> str:
     """The login page, which leads on to the page that `request` asked for."""
     wanted = f"{request.url.path}?{request.url.query}".rstrip("?")

@@ -14,7 +14,7 @@ from starlette.staticfiles import StaticFiles
 from xstatic.pkg import jquery, leaflet
 
 from rooftrace.annotations.store.database import StoreUnavailable
-from rooftrace.app.web import change_routes, editor_routes, login, picture_routes
+from rooftrace.app.web import change_routes, editor_routes, login, picture_routes, team_routes
 from rooftrace.app.web.served import KEEP, published_shapes, workspace_of
 from rooftrace.engine.imagery.display import WebTile, encode_tile, tile_bounds
 from rooftrace.engine.outlines.frames import TILE
@@ -118,7 +118,8 @@ ROUTES = [
     Route("/scenes/{scene}/view", report_view, methods=["POST"]),
     Route("/scenes/{scene}/state", editor_routes.state),
     Route("/scenes/{scene}/edits", editor_routes.edits, methods=["POST"]),
-    Route("/scenes/{scene}/shape", editor_routes.shape_facts),
+    Route("/scenes/{scene}/shapes", editor_routes.shape_facts, methods=["POST"]),
+    Route("/scenes/{scene}/reservation", team_routes.reserve, methods=["POST"]),
     Route("/comparisons/{comparison}/changes", change_routes.changes),
     Route("/comparisons/{comparison}/decisions", change_routes.decisions, methods=["POST"]),
     Route("/comparisons/{comparison}/tiles/{z}/{x:int}/{y:int}", earlier_tile),

@@ -88,6 +88,10 @@ def write(layer: Layer, path: Path) -> None:
         image["gsd"] = scene.measured_gsd
     document = coco_document([(image, layer.outlines)])
     document["info"] = {"description": layer.credit}
-    for annotation, row in zip(document["annotations"], layer.rows(), strict=True):
+    for annotation, row, tags in zip(
+        document["annotations"], layer.rows(), layer.tags, strict=True
+    ):
         annotation |= {name: value for name, value in row.items() if value is not None}
+        if tags:
+            annotation["attributes"] = json.loads(tags)
     path.write_text(json.dumps(document))

@@ -1,19 +1,27 @@
 """Writing .osm files for JOSM."""
 
 import itertools
+import json
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 from xml.sax.saxutils import quoteattr
 
 import shapely
 
+from rooftrace.annotations.editing.tagging import LONGEST_TAG
 from rooftrace.annotations.exchange.formats.layer import Layer
 from rooftrace.engine.runtime.errors import RooftraceError
 
 # OpenStreetMap keeps this many. Corners that differ by less would be two nodes in one place.
 _DECIMALS = 7
-_MOST_TAG_LENGTH = 255
+_NOT_IN_XML = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+_OSM_KEY = re.compile(r"[a-z][\w:.-]*")
+_BOOKKEEPING = re.compile(
+    r"(osm|imported|shape)_.*|f?id|type|other_tags|score|confidence|area_m2|area_in_meters|origin"
+    r"|truncated|merged_roofs|verdict|latitude|longitude|full_plus_code"
+)
 _TRUNCATED = "Cut by the edge of the imagery: complete the outline"
 
 
@@ -60,11 +68,10 @@ def write(layer: Layer, path: Path) -> None:
     """Closed ways, and multipolygons for courtyards. A cut roof has a `fixme`."""
     if layer.scene.georeference is None:
         raise RooftraceError("An .osm file needs a scene with a georeference. Export GeoJSON.")
-    source = re.sub(r"[\x00-\x1f]", " ", layer.credit)[:_MOST_TAG_LENGTH]
-    tags = _tag("building", "yes") + (_tag("source", source) if source else "")
     document = _Document()
-    for outline, truncated in zip(layer.placed(), layer.truncated(), strict=True):
-        document.add_building(outline, tags + _tag("fixme", _TRUNCATED) if truncated else tags)
+    for outline, own, truncated in zip(layer.placed(), layer.tags, layer.truncated(), strict=True):
+        tags = new_building_tags(json.loads(own or "{}"), layer.credit, truncated)
+        document.add_building(outline, "".join(itertools.starmap(_tag, tags.items())))
     with path.open("w", encoding="utf-8") as file:
         file.write('<?xml version="1.0" encoding="UTF-8"?>\n')
         file.write('<osm version="0.6" generator="Rooftrace" upload="false">\n')
@@ -78,5 +85,29 @@ def write(layer: Layer, path: Path) -> None:
         file.write("</osm>\n")
 
 
+def new_building_tags(attributes: dict[str, Any], credit: str, truncated: bool) -> dict[str, str]:
+    """The tags of a building that OpenStreetMap does not have yet."""
+    own = {key: value for key, value in attributes.items() if _is_for_osm(key, value)}
+    tags = (
+        {"building": "yes", "source": credit} | own | ({"fixme": _TRUNCATED} if truncated else {})
+    )
+    return {key: tag_text(value) for key, value in tags.items() if tag_text(value)}
+
+
+def tag_text(value: object) -> str:
+    """A value as OpenStreetMap and XML can hold it."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return _NOT_IN_XML.sub(" ", str(value)).strip()[:LONGEST_TAG]
+
+
+def _is_for_osm(key: str, value: object) -> bool:
+    """A register's columns, such as OBJECTID, and the bookkeeping of exports are not tags."""
+    is_plain = isinstance(value, str | int | float)
+    return is_plain and bool(_OSM_KEY.fullmatch(key)) and not _BOOKKEEPING.fullmatch(key)
+
+
 def _tag(key: str, value: str) -> str:
-    return f'<tag k="{key}" v={quoteattr(value)}/>'
+    return f"<tag k={quoteattr(key)} v={quoteattr(value)}/>"

@@ -40,7 +40,7 @@ function nudge(editor, key) {
 }
 
 function enter(editor, key) {
-  if (!editor.tool.corners?.length) return editor.review.finish();
+  if (!editor.tool.corners?.length) return editor.review.close("finish");
   if (!key) return editor.notices.say("Finish the shape that you are drawing first, or press Esc.");
   editor.tool.close();
   editor.review.ignoreSecondPress();
@@ -70,6 +70,7 @@ export const ACTIONS = {
     { icon: "square", keys: ["Q"], name: "Square", help: "Right angles, keeping the shape", run: onSelection("square") },
     { icon: "merge", keys: ["M"], name: "Merge", help: "Join the selected shapes, or the next one clicked", run: merge },
     { icon: "copy", keys: ["U"], name: "Copy", help: "Duplicate", run: onSelection("duplicate") },
+    { keys: ["E"], help: "Edit the tags", run: (e) => e.withSelection(() => e.inspector.tags.open()) },
     { keys: ["[", "]"], help: "Rotate", repeats: true, run: rotate },
     {
       keys: Object.keys(ARROWS).flatMap((key) => [key, `Shift+${key}`]),
@@ -106,6 +107,19 @@ export const ACTIONS = {
     { keys: ["0"], help: "The whole scene", safe: true, run: (e) => e.map.fitBounds(e.map.whole) },
     { icon: "help", keys: ["?"], name: "Keys", help: "These keys", safe: true, run: (e) => e.panel.toggleHelp() },
   ],
+  Team: [
+    tool("note", "W", "Note", "Pin a note to a spot"),
+    {
+      icon: "check",
+      keys: ["J"],
+      name: "Next to check",
+      help: "The next cell that somebody else has mapped",
+      safe: true,
+      run: (e) => e.review.next("check"),
+    },
+    { icon: "back", keys: ["Shift+X"], name: "Send back", help: "Return the cell to its mapper, with its notes", run: (e) => e.review.close("send-back") },
+    { icon: "validate", keys: ["Shift+Enter"], name: "Validate", help: "The cell is right; go on to the next", run: (e) => e.review.close("validate") },
+  ].map((action) => ({ ...action, needsTeam: true })),
   Review: [
     { keys: ["N"], help: "Next suggestion in the cell", run: (e) => e.review.nextSuggestion() },
     { keys: ["Shift+A"], help: "Accept the rest of the cell", run: (e) => e.review.send("accept-rest") },

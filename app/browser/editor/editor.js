@@ -10,9 +10,11 @@ import { listenToKeys } from "./keyboard.js";
 import { Notices, outlinesOf } from "./notices.js";
 import { Panel } from "./panel.js";
 import { Pointer } from "./pointer.js";
+import { Reservations } from "./reservations.js";
 import { Review } from "./review.js";
 import { SelectTool } from "./select_tool.js";
 import { Store } from "./store.js";
+import { NoteTool, Teamwork } from "./teamwork.js";
 
 const TOOLS = {
   select: SelectTool,
@@ -23,6 +25,7 @@ const TOOLS = {
   cut: CutTool,
   split: SplitTool,
   merge: MergeTool,
+  note: NoteTool,
 };
 /** In screen pixels: how near the pointer must come to grip a corner, or a corner to snap. */
 const REACH = 8;
@@ -36,10 +39,13 @@ export class Editor {
     this.data = data;
     this.selection = new Set();
     this.settings = { rightAngles: true, snapping: true, hidden: false };
+    this.closing = new AbortController();
     this.review = new Review(this);
+    this.reservations = new Reservations(this, this.closing.signal);
+    this.teamwork = new Teamwork(this);
     this.notices = new Notices(this);
     this.inspector = new Inspector(this);
-    this.panel = new Panel(root, this, [this.inspector.root, this.notices.root]);
+    this.panel = new Panel(root, this, [this.teamwork.root, this.inspector.root, this.notices.root]);
     this.map = createMap(this.panel.stage, data.scene).fitBounds(toBounds([0, 0, 1, 1]));
     this.map.zoomControl.setPosition("bottomright");
     this.map.on("zoom moveend", () => this.panel.showScale());
@@ -52,7 +58,6 @@ export class Editor {
     });
     this.pointer = new Pointer(this);
     this.useTool("select");
-    this.closing = new AbortController();
     listenToKeys(this, this.closing.signal);
     this.stopWatching = watchConnection((connected) => {
       this.connected = connected;
@@ -64,10 +69,11 @@ export class Editor {
   async update(data, setStateValue) {
     if (data.model !== this.data.model) this.focus();
     Object.assign(this, { data, setStateValue });
-    await this.store.configure(data);
+    await Promise.all([this.store.configure(data), this.ready || this.reservations.renew()]);
     if (this.closing.signal.aborted || data !== this.data) return;
     if (data.clicked && data.clicked.time !== this.clickedAt) this.showClicked(data.clicked);
-    else if (!this.ready) this.review.goTo(data.cell ?? this.review.openCellAfter(-1) ?? 0);
+    else if (!this.ready) this.review.start(data.cell);
+    this.showChange(false);
   }
 
   destroy() {
@@ -85,9 +91,14 @@ export class Editor {
     this.root.focus({ preventScroll: true });
   }
 
+  /** Somebody who works alone has no use for a team's actions. */
+  offers(action) {
+    return !action.needsTeam || Boolean(this.data.team);
+  }
+
   /** Do one of the table's actions. `key` is undefined for a button. */
   run(action, key) {
-    if (!this.ready || (!action.safe && this.revealShapes())) return;
+    if (!this.ready || !this.offers(action) || (!action.safe && this.revealShapes())) return;
     this.notices.clear();
     action.run(this, key);
     this.top.redraw();
@@ -250,7 +261,7 @@ export class Editor {
   showResult({ edit, refusal }, { error, changed, cell, at }) {
     if (error) {
       if (!refusal) this.notices.say(error, true);
-      if (edit.kind === "finish") this.review.goTo(edit.cell);
+      if (["finish", "validate", "send-back"].includes(edit.kind)) this.review.goTo(edit.cell);
       return;
     }
     // With later edits on their way, or a drag begun, the user has moved on.
@@ -278,6 +289,7 @@ export class Editor {
       return store.refresh();
     }
     this.panel.show();
+    this.teamwork.show();
     this.notices.showRefused(store.refused);
     this.inspector.show(this.settings.hidden ? [] : this.selected);
     if (!shapesChanged) return;
@@ -293,5 +305,6 @@ export class Editor {
       painter.shapes(visible.filter((shape) => shape.status === status), style);
     }
     painter.shapes(outlinesOf(this.store.refused), REFUSED_STYLE);
+    this.teamwork.paint(painter);
   }
 }

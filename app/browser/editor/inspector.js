@@ -1,7 +1,8 @@
-// The facts about the selected shape.
+// The facts about the selected shape, and the tags of all that are selected.
 
-import { address, element } from "../dom.js";
+import { element, post } from "../dom.js";
 import { wallsOf } from "../geometry/shapes.js";
+import { TagForm } from "./tag_form.js";
 
 /** Held arrow keys and quick judgements should not each cost a request. */
 const DELAY_MS = 120;
@@ -9,35 +10,43 @@ const DELAY_MS = 120;
 export class Inspector {
   constructor(editor) {
     this.editor = editor;
-    this.root = element("aside", { className: "rt-inspector", hidden: true, ariaLabel: "Selected building" });
+    this.selected = [];
+    this.facts = element("div");
+    this.tags = new TagForm(editor);
+    this.root = element("aside", { className: "rt-inspector", hidden: true, ariaLabel: "Selected building" }, this.facts, this.tags.root);
   }
 
   show(selected) {
-    const shape = selected.length === 1 ? selected[0] : null;
+    const isAsBefore = (same) => selected.length === this.selected.length && selected.every((shape, i) => same(shape, this.selected[i]));
     this.root.hidden = !selected.length;
-    if (shape && shape === this.shape && this.hasFacts) return;
-    const isOther = shape?.id !== this.shape?.id;
-    Object.assign(this, { shape, hasFacts: false });
+    if (this.hasFacts && isAsBefore((a, b) => a === b)) return;
+    const isOther = !isAsBefore((a, b) => a.id === b.id);
+    Object.assign(this, { selected, hasFacts: false });
     clearTimeout(this.timer);
-    if (!shape) return this.root.replaceChildren(element("strong", {}, `${selected.length.toLocaleString("en")} shapes`));
-    if (isOther) this.fill(shape, null);
-    this.timer = setTimeout(() => this.load(shape), DELAY_MS);
+    if (!selected.length) return;
+    if (isOther) this.fill(selected);
+    this.timer = setTimeout(() => this.load(selected), DELAY_MS);
   }
 
-  async load(shape) {
+  async load(selected) {
     const { store } = this.editor;
-    const query = new URLSearchParams({ id: shape.id, model: store.sender.model });
-    const isSaved = !store.unsaved.length;
-    const response = isSaved ? await fetch(address(`api/scenes/${store.scene}/shape?${query}`)).catch(() => null) : null;
+    if (store.unsaved.length) return;
+    const query = { ids: selected.map((shape) => shape.id), model: store.sender.model };
+    const response = await post(`api/scenes/${store.scene}/shapes`, query).catch(() => null);
     const facts = response?.ok ? await response.json() : null;
-    if (shape !== this.shape) return;
-    this.hasFacts = Boolean(facts);
-    this.fill(shape, facts);
+    if (selected !== this.selected || !facts) return;
+    this.hasFacts = true;
+    this.fill(selected, facts);
   }
 
   /** Without the server's `facts`, what the browser knows. */
-  fill(shape, facts) {
-    const { colours } = this.editor.data;
+  fill(selected, facts) {
+    const many = element("strong", {}, `${selected.length.toLocaleString("en")} shapes`);
+    this.facts.replaceChildren(...(selected.length === 1 ? this.describe(selected[0], facts) : [many]));
+    this.tags.fill(selected.map((shape) => shape.id), facts);
+  }
+
+  describe(shape, facts) {
     const area = facts?.squareMetres?.toLocaleString("en", { maximumFractionDigits: 1 });
     const rows = [
       ["Corners", wallsOf(shape).length],
@@ -45,12 +54,15 @@ export class Inspector {
       ["Courtyards", facts?.courtyards || null],
       ["Score", facts?.score?.toFixed(2)],
       ["Last edit", facts?.author],
-      ...Object.entries(facts?.tags ?? {}),
     ];
-    const cells = rows
+    const tags = Object.entries(facts?.tags ?? {}).map(([key, value]) => [key, value, "rt-tag"]);
+    const cells = [...rows, ...tags]
       .filter(([, value]) => value !== null && value !== undefined)
-      .flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, typeof value === "object" ? JSON.stringify(value) : String(value))]);
-    const swatch = element("i", { style: `background:${colours[shape.status]}` });
-    this.root.replaceChildren(element("strong", {}, swatch, shape.status), element("dl", {}, ...cells));
+      .flatMap(([name, value, className = ""]) => [
+        element("dt", { className }, name),
+        element("dd", { className }, typeof value === "object" ? JSON.stringify(value) : String(value)),
+      ]);
+    const swatch = element("i", { style: `background:${this.editor.data.colours[shape.status]}` });
+    return [element("strong", {}, swatch, shape.status), element("dl", {}, ...cells)];
   }
 }

@@ -25,6 +25,20 @@ export class Notices {
     this.latest.replaceChildren(this.build(text, choices));
   }
 
+  /** Ask for a line of text, and hand it to `take`. What was typed so far stays. */
+  askForText(label, button, take) {
+    const value = this.latest.querySelector("input")?.value ?? "";
+    const field = element("input", { ariaLabel: label, placeholder: label, maxLength: 1000, value });
+    const submit = () => field.value.trim() && take(field.value);
+    const question = this.build(field, { [button]: submit, Cancel: () => this.editor.useTool("select") });
+    field.onkeydown = (event) => {
+      const choice = ["Enter", "Escape"].indexOf(event.key);
+      if (!event.isComposing) question.querySelectorAll("button")[choice]?.click();
+    };
+    this.latest.replaceChildren(question);
+    field.focus();
+  }
+
   clear() {
     this.latest.replaceChildren();
   }

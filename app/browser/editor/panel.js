@@ -26,8 +26,9 @@ export class Panel {
     );
     const sliders = Object.entries(this.sliders).map(([name, slider]) => element("label", { title: name }, icon(name), slider));
     const groups = Object.fromEntries(Object.entries(ACTIONS).map(([title, actions]) => [title, this.buildGroup(title, actions)]));
+    this.teamParts = [groups.Team, this.help.querySelector("[aria-label=Team]")];
     root.append(
-      element("div", { className: "rt-toolbar" }, groups.Shapes, groups.History, element("div", {}, ...sliders), groups.Review),
+      element("div", { className: "rt-toolbar" }, groups.Shapes, groups.History, element("div", {}, ...sliders), groups.Team, groups.Review),
       element(
         "div",
         { className: "rt-stage" },
@@ -67,7 +68,7 @@ export class Panel {
         element("dt", {}, shown ?? keys.join(", ")),
         element("dd", {}, title === "Tools" ? `${name}. ${help}` : help),
       ]);
-      return element("section", {}, element("strong", {}, title), element("dl", {}, ...rows));
+      return element("section", { ariaLabel: title }, element("strong", {}, title), element("dl", {}, ...rows));
     });
     return element("div", { className: "rt-keys", hidden: true, onclick: () => this.toggleHelp() }, ...sections);
   }
@@ -109,7 +110,7 @@ export class Panel {
   /** Bring the buttons and the status line up to date. */
   show() {
     const { editor } = this;
-    const { history, done } = editor.store;
+    const { history, done, cellStates } = editor.store;
     for (const [action, { button, title }] of this.buttons) {
       if (action.isOn) button.ariaPressed = action.isOn(editor);
       if (action.icon in history) {
@@ -119,9 +120,12 @@ export class Panel {
       }
     }
     this.hint.textContent = this.hint.title = editor.tool.hint;
-    const cellCount = editor.data.ranking.length;
-    Object.assign(this.progress, { max: cellCount, value: done.size });
-    this.cells.textContent = `${done.size} of ${cellCount} cells done`;
+    const { ranking, team } = editor.data;
+    for (const part of this.teamParts) part.hidden = !team;
+    const finished = ranking.filter((cell) => done.has(cell));
+    const validated = finished.filter((cell) => cellStates[cell]?.stage === "validated").length;
+    Object.assign(this.progress, { max: ranking.length, value: finished.length });
+    this.cells.textContent = `${finished.length} of ${ranking.length} cells done${validated ? `, ${validated} validated` : ""}`;
     [this.saved.dataset.state, this.saved.textContent] = this.savingState();
   }
 

@@ -2,16 +2,23 @@
 
 import { boxAround, boxShape, centreOf, distance, within } from "../geometry/shapes.js";
 import { toBounds, toLatLng } from "../scene_map.js";
+import { cellsFor } from "./cell_queue.js";
 
 /** Nobody has looked a cell over this soon after the last: that is a double click. */
 const LEAST_MS_ON_A_CELL = 600;
 const CLEAR_OF_CONTROLS = { paddingTopLeft: [54, 14], paddingBottomRight: [14, 36] };
 const TINTED_BELOW_PIXELS = 160;
+const NOTHING_LEFT = {
+  map: "Every cell is done. Retrain from the sidebar, or export the buildings.",
+  check: "No cell is waiting for you to check it.",
+  taken: "Other people have all the cells that are left.",
+};
 
 export class Review {
   constructor(editor) {
     this.editor = editor;
     this.pressedAt = -Infinity;
+    this.visited = new Set();
   }
 
   boxOf(cell) {
@@ -41,10 +48,13 @@ export class Review {
   }
 
   /** Make a cell the current one, and leave the view as it is. */
-  setCell(cell) {
+  setCell(cell, reserve = true) {
     if (cell === this.cell) return;
     this.cell = cell;
+    if (this.editor.store.cellStates[cell]) this.visited.add(cell);
+    if (reserve) this.editor.reservations.renew();
     this.report();
+    this.editor.teamwork.show();
     this.editor.base.redraw();
   }
 
@@ -52,25 +62,40 @@ export class Review {
     this.editor.setStateValue("visit", { cell: this.cell, time: Date.now() });
   }
 
-  goTo(cell) {
-    this.setCell(cell);
+  goTo(cell, reserve = true) {
+    this.setCell(cell, reserve);
     this.editor.select([]);
     this.editor.map.fitBounds(toBounds(this.extent), { animate: false, ...CLEAR_OF_CONTROLS });
   }
 
-  /** The first open cell past `position` in the ranking, going round at the end. */
-  openCellAfter(position) {
+  /** The cells to "map" or to "check", the next one first. */
+  cellsFor(purpose, holders = this.editor.reservations.holders) {
     const { store, data } = this.editor;
     const standing = new Set(store.history.undo.map((step) => step.key));
-    const finishing = store.unsaved.filter(({ key, edit }) => edit.kind === "finish" && standing.has(key));
-    const closed = new Set([...store.done, ...finishing.map(({ edit }) => edit.cell)]);
-    return [...data.ranking.slice(position + 1), ...data.ranking.slice(0, position + 1)].find((cell) => !closed.has(cell));
+    const closes = purpose === "map" ? ["finish"] : ["validate", "send-back"];
+    const closing = store.unsaved.filter(({ key, edit }) => closes.includes(edit.kind) && standing.has(key)).map(({ edit }) => edit.cell);
+    const { ranking, author } = data;
+    return cellsFor(purpose, { ranking, author, holders, closing, current: this.cell, states: store.cellStates, visited: this.visited });
   }
 
-  next() {
-    const cell = this.openCellAfter(this.editor.data.ranking.indexOf(this.cell));
-    if (cell === undefined) this.editor.notices.say("Every cell is done. Retrain from the sidebar, or export the buildings.");
-    else this.goTo(cell);
+  /** Open on the cell in the address, or else on the first that is free. */
+  start(cell) {
+    if (cell === null && this.cellsFor("map").length) this.next("map");
+    else this.goTo(cell ?? this.editor.data.ranking[0] ?? 0);
+  }
+
+  /** Go at once to the cell that seems free, and on to another if the server has just given it away. */
+  async next(purpose = "map") {
+    const { notices, reservations } = this.editor;
+    const cells = this.cellsFor(purpose);
+    if (!cells.length) return notices.say(NOTHING_LEFT[this.cellsFor(purpose, {}).length ? "taken" : purpose]);
+    this.goTo(cells[0], false);
+    const given = await reservations.reserve(cells, purpose);
+    if (given === undefined || given === cells[0] || this.cell !== cells[0]) return;
+    if (given === null) return notices.say(NOTHING_LEFT.taken);
+    this.ignoreSecondPress();
+    this.goTo(given);
+    notices.say("Somebody has just taken that cell. Here is another.");
   }
 
   /** Send an edit of the whole cell if the user can see all of it; else show it. Says if it was sent. */
@@ -85,10 +110,12 @@ export class Review {
     return true;
   }
 
-  finish() {
-    if (performance.now() - this.pressedAt < LEAST_MS_ON_A_CELL || !this.send("finish")) return;
+  /** Mark the cell done, validate it or send it back, and go on to the next of its kind. */
+  close(kind) {
+    if (performance.now() - this.pressedAt < LEAST_MS_ON_A_CELL || !this.send(kind)) return;
     this.ignoreSecondPress();
-    this.next();
+    this.visited.delete(this.cell);
+    this.next(kind === "finish" ? "map" : "check");
   }
 
   ignoreSecondPress() {
@@ -112,8 +139,11 @@ export class Review {
     const box = this.boxOf(this.cell);
     // A tint shows progress from afar, and would hide roofs from near.
     const isFar = (box[2] - box[0]) * painter.scale < TINTED_BELOW_PIXELS;
-    const done = [...store.done].map((cell) => boxShape(this.boxOf(cell)));
-    painter.shapes(done, { colour: data.colours.accepted, opacity: isFar ? 0.2 : 0, width: isFar ? 0.5 : 3 });
+    for (const [stage, colour] of Object.entries(data.stageColours)) {
+      const cells = Object.keys(store.cellStates).filter((cell) => store.cellStates[cell].stage === stage);
+      const boxes = cells.map((cell) => boxShape(this.boxOf(Number(cell))));
+      painter.shapes(boxes, { colour, opacity: isFar ? 0.2 : 0, width: isFar ? 0.5 : 3 });
+    }
     painter.shapes([boxShape(box)], { colour: "#fff", width: 1.5, dashed: true });
   }
 }

@@ -18,6 +18,9 @@ export class Store {
     this.open = "";
     this.revision = -1;
     this.done = new Set();
+    /** The stage, mappers and validator of each cell that is past "to do". */
+    this.cellStates = {};
+    this.notes = [];
     this.savedHistory = { undo: [], redo: [] };
     /** A model's shape that is shown although it is not suggested. */
     this.extra = null;
@@ -64,12 +67,12 @@ export class Store {
     Object.assign(this, { key, open: "", extra: null, stale: true });
   }
 
-  take(view, { revision, items, open, done, history }) {
+  take(view, { revision, items, open, done, cellStates, notes, history }) {
     const isCurrent = view.key === this.key && view.author === this.sender.author;
     if (!items || revision < this.revision || !isCurrent) return false;
     if (view.since <= 0) this.stored.clear();
     for (const item of items) this.stored.set(item.id, shapeOf(item.rings, item));
-    Object.assign(this, { revision, open, done: new Set(done), savedHistory: history });
+    Object.assign(this, { revision, open, done: new Set(done), cellStates, notes, savedHistory: history });
     this.stale &&= view.since >= 0;
     return true;
   }

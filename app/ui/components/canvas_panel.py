@@ -10,14 +10,17 @@ import streamlit as st
 from rooftrace.annotations.editing.edits import EditContext
 from rooftrace.annotations.editing.history import Step, steps_of
 from rooftrace.annotations.editing.request import Edit
-from rooftrace.annotations.review.queue import next_cell
+from rooftrace.annotations.review.queue import open_cells
+from rooftrace.annotations.review.reservations import Reservations
 from rooftrace.annotations.store.edit_log import new_id
+from rooftrace.annotations.store.labels import Status
 from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components.colours import STATUS_COLOURS, show_legend
 from rooftrace.app.ui.components.current_cell import current_cell, set_cell
 from rooftrace.app.ui.components.sketch import SIDE, Sketch
 from rooftrace.app.ui.components.sketch_gestures import TOOLS
+from rooftrace.app.ui.components.team_presence import visitor_of
 from rooftrace.app.ui.components.viewer import show_saving_state
 from rooftrace.app.ui.messages import plain
 from rooftrace.engine.runtime.errors import RooftraceError
@@ -38,6 +41,7 @@ class _Screen:
     ranking: list[int]
     cell: int
     revision: int
+    reservations: Reservations
 
     def go_to(self, cell: int | None) -> None:
         set_cell(self.record, self.cell if cell is None else cell)
@@ -49,9 +53,12 @@ class _Screen:
         # The ranking changes as the models finish, and must not lead back to a skipped cell.
         skipped = st.session_state.setdefault(f"skipped-{self.record.id}", set())
         skipped.add(self.cell)
-        if next_cell(self.ranking, [*done, *skipped]) is None:
+        visitor = visitor_of(self.record)
+        closed = [*done, *self.reservations.held_by_others(visitor)]
+        if not open_cells(self.ranking, [*closed, *skipped]):
             skipped.clear()
-        self.go_to(next_cell(self.ranking, [*done, *skipped], self.cell))
+        wanted = open_cells(self.ranking, [*closed, *skipped], self.cell)
+        self.go_to(self.reservations.reserve(visitor, wanted))
 
     def apply(self, kind: str, target: str | None = None) -> None:
         self.sketch.take_gestures(self.editing)
@@ -73,18 +80,26 @@ class _Screen:
 
 
 @st.fragment
-def show_canvas(record: SceneRecord, editing: EditContext, ranking: list[int], ready: bool) -> None:
+def show_canvas(
+    record: SceneRecord,
+    editing: EditContext,
+    ranking: list[int],
+    ready: bool,
+    reservations: Reservations,
+) -> None:
     """One cell, with the controls beside it. `ready` says that `ranking` is final."""
     sketch = Sketch.of(record)
     sketch.take_gestures(editing)
     labels = editing.log.labels()
-    if current_cell(record, len(ranking)) is None:
+    if current_cell(record, len(editing.grid)) is None:
         if not ready and len(ranking) < _MOST_CELLS_AWAITED:
             st.caption("Finding buildings…")
             return
-        first = next_cell(ranking, editing.grid.done(labels))
+        first = reservations.reserve(
+            visitor_of(record), open_cells(ranking, editing.grid.done(labels))
+        )
         set_cell(record, ranking[0] if first is None else first)
-    cell = current_cell(record, len(ranking)) or 0
+    cell = current_cell(record, len(editing.grid)) or 0
     with st.container(horizontal=True, gap="medium"):
         canvas = st.container(width=SIDE + 4, key="sketch-frame")
         # Beside the canvas the two stand one above the other; under it, side by side.
@@ -105,7 +120,7 @@ def show_canvas(record: SceneRecord, editing: EditContext, ranking: list[int], r
         st.caption(TOOLS[tool].instruction)
     with canvas:
         sketch.show(editing, cell, tool)
-    screen = _Screen(record, editing, sketch, ranking, cell, sketch.revision)
+    screen = _Screen(record, editing, sketch, ranking, cell, sketch.revision, reservations)
     with controls:
         _show_cell_buttons(screen)
         _show_history(screen)
@@ -115,13 +130,25 @@ def show_canvas(record: SceneRecord, editing: EditContext, ranking: list[int], r
                 st.warning(plain(problem))
         show_saving_state()
         _show_queue(screen)
-        _follow_others(editing, sketch)
+        _show_notes(screen)
+        _follow_others(screen)
 
 
 @st.fragment(run_every=2)
-def _follow_others(editing: EditContext, sketch: Sketch) -> None:
-    if editing.log.labels().revision != sketch.revision:
+def _follow_others(screen: _Screen) -> None:
+    visitor = visitor_of(screen.record)
+    screen.reservations.reserve(visitor, [screen.cell])
+    if holder := screen.reservations.held_by_others(visitor).get(screen.cell):
+        st.caption(plain(f"{holder} is working in this cell."))
+    if screen.editing.log.labels().revision != screen.sketch.revision:
         session.refresh()
+
+
+def _show_notes(screen: _Screen) -> None:
+    area = screen.editing.grid.area(screen.cell)
+    for note in screen.editing.log.labels().having(Status.NOTE):
+        if area.intersects(note.outline):
+            st.info(plain(f"{note.attributes['author']}: {note.attributes['text']}"))
 
 
 def _button(label: str, key: str, **options: Any) -> None:
@@ -175,8 +202,8 @@ def _show_step(screen: _Screen, kind: str, steps: list[Step]) -> None:
 
 def _show_queue(screen: _Screen) -> None:
     grid, labels = screen.editing.grid, screen.editing.log.labels()
-    done = grid.done(labels)
-    st.progress(len(done) / len(grid), f"{len(done):,} of {len(grid):,} cells done")
+    done, wanted = len(set(grid.done(labels)) & set(screen.ranking)), len(screen.ranking)
+    st.progress(done / wanted, f"{done:,} of {wanted:,} cells done")
     row, column = divmod(screen.cell, grid.columns)
     visit = f"{screen.record.id}-{screen.cell}-{st.session_state.get('visit')}"
 
@@ -193,5 +220,5 @@ def _show_queue(screen: _Screen) -> None:
         st.number_input("Column", 1, grid.columns, column + 1, key=f"x-{visit}")
         st.form_submit_button("Go to this cell", on_click=jump)
     st.caption(f"Buildings in this scene: {len(labels.buildings):,}.")
-    if len(done) == len(grid):
+    if done == wanted:
         st.success("Every cell is done. Retrain from the sidebar, or export the buildings.")

@@ -4,6 +4,7 @@ import html
 
 import streamlit as st
 
+from rooftrace.annotations.review.states import Stage
 from rooftrace.annotations.store.labels import Status
 
 STATUS_COLOURS = {
@@ -12,6 +13,9 @@ STATUS_COLOURS = {
     Status.DRAWN: "#22d3ee",
     Status.IMPORTED: "#c4b5fd",
 }
+STAGE_COLOURS = {Stage.MAPPED: "#4ade80", Stage.VALIDATED: "#3b82f6", Stage.SENT_BACK: "#f43f5e"}
+#: Of a cell that somebody else is in.
+HELD_COLOUR = "#facc15"
 
 
 def swatch(colour: str) -> str:

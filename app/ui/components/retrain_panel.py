@@ -8,6 +8,7 @@ from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components.curves import show_curves
+from rooftrace.app.ui.components.team_presence import works_in_team
 from rooftrace.app.ui.components.version_story import outcome_of
 from rooftrace.engine.models.specs import DEFAULT_MODEL
 from rooftrace.engine.training.job import Job, Status
@@ -29,6 +30,7 @@ def show_retrain_panel(workspace: Workspace) -> None:
         options = row.popover("Retraining options", icon=":material/tune:", key="retrain-options")
         with options, st.container(width=300):
             parent, chosen, minutes = _pick_options(workspace)
+            validated = works_in_team(workspace) and st.checkbox("Only validated cells")
         scenes = chosen or retraining.usual_scenes()
         # If the model or a scene has gone meanwhile, the click must not start another job instead.
         key = "-".join(["retrain", parent.id, *(record.id for record in chosen)])
@@ -37,7 +39,7 @@ def show_retrain_panel(workspace: Workspace) -> None:
             with session.showing_errors():
                 session.ensure_encoder(parent)
                 with st.spinner("Gathering your corrections…"):
-                    retraining.start(parent, chosen, minutes, session.device())
+                    retraining.start(parent, chosen, minutes, session.device(), validated)
                 st.rerun()
         child = retraining.result_of(job) if job else None
         if status and status.state != "done":

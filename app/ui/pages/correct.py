@@ -9,15 +9,18 @@ import streamlit as st
 from rooftrace.annotations.editing.adopting import adopting
 from rooftrace.annotations.editing.edits import EditContext
 from rooftrace.annotations.editing.operations import JUDGEMENTS, OPERATIONS
+from rooftrace.annotations.editing.tagging import OSM_ID_KEYS, PRESETS
+from rooftrace.annotations.review.progress import cells_to_map
 from rooftrace.annotations.review.queue import rank_cells
 from rooftrace.annotations.store.references import Reference
 from rooftrace.annotations.store.scene_record import SceneRecord
 from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components.canvas_panel import show_canvas
-from rooftrace.app.ui.components.colours import STATUS_COLOURS
+from rooftrace.app.ui.components.colours import HELD_COLOUR, STAGE_COLOURS, STATUS_COLOURS
 from rooftrace.app.ui.components.current_cell import current_cell, set_cell
 from rooftrace.app.ui.components.detection import ensure_predictions
+from rooftrace.app.ui.components.team_presence import team_settings, works_in_team
 from rooftrace.app.ui.components.viewer import show_viewer
 from rooftrace.app.web.served import publish_shapes
 from rooftrace.engine.models.specs import DEFAULT_MODEL, MASK_MODEL, OUTLINE_MODEL
@@ -57,11 +60,15 @@ def show(workspace: Workspace) -> None:
     editing = workspace.predictions.edit_context(record, version, session.device())
     if isinstance(source, Reference):
         editing = adopting(editing, workspace.references, source)
+    project = workspace.projects.of_scene(record.id)
+    wanted = set(cells_to_map(editing.scene, project) or range(len(editing.grid)))
     ranking = rank_cells(workspace.predictions.disagreement(record))
+    ranking = [cell for cell in ranking if cell in wanted]
     if way == "Editor":
-        _show_editor(workspace, record, source, editing, ranking)
+        team = team_settings(editing.scene, project) if works_in_team(workspace) else None
+        _show_editor(workspace, record, source, editing, ranking, team)
     else:
-        show_canvas(record, editing, ranking, ready)
+        show_canvas(record, editing, ranking, ready, workspace.reservations)
 
 
 @st.fragment
@@ -71,6 +78,7 @@ def _show_editor(
     source: session.Source,
     editing: EditContext,
     ranking: list[int],
+    team: dict[str, Any] | None,
 ) -> None:
     suggestions = editing.suggestions
     show_viewer(
@@ -87,7 +95,12 @@ def _show_editor(
         },
         grid={"xs": editing.grid.xs.tolist(), "ys": editing.grid.ys.tolist()},
         ranking=ranking,
-        cell=current_cell(record, len(ranking)),
+        cell=current_cell(record, len(editing.grid)),
+        team=team,
+        stageColours=STAGE_COLOURS,
+        heldColour=HELD_COLOUR,
+        presets=PRESETS,
+        fixedTags=OSM_ID_KEYS,
         colours=STATUS_COLOURS,
         judgements=JUDGEMENTS,
         editNames={kind: operation.name for kind, operation in OPERATIONS.items()},

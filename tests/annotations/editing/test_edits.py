@@ -16,7 +16,7 @@ from rooftrace.annotations.editing.history import steps_of
 from rooftrace.annotations.editing.operations import OPERATIONS
 from rooftrace.annotations.editing.request import Edit
 from rooftrace.annotations.editing.suggestions import Suggestions, settled
-from rooftrace.annotations.review.queue import disagreement, next_cell, rank_cells
+from rooftrace.annotations.review.queue import disagreement, open_cells, rank_cells
 from rooftrace.annotations.store.edit_log import Clash, Stamp
 from rooftrace.annotations.store.labels import Item, Status
 from rooftrace.annotations.workspace import Workspace
@@ -343,5 +343,5 @@ def test_the_queue_leads_to_disagreement_and_skips_done_cells(editing):
         disagreement(editing.grid, np.array(ROOFS), np.array([*ROOFS[:2], box(162, 10, 202, 40)]))
     )
     assert ranking[:2] == [5, 1]
-    assert next_cell(ranking, [5]) == next_cell(ranking, [], after=5) == 1
-    assert next_cell(ranking, ranking) is None
+    assert open_cells(ranking, [5])[0] == open_cells(ranking, [], after=5)[0] == 1
+    assert open_cells(ranking, ranking) == []

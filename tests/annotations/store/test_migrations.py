@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 
 from rooftrace.annotations.editing.edits import Edit
+from rooftrace.annotations.review.states import validated_marks
 from rooftrace.annotations.store import database
 from rooftrace.annotations.store.edit_log import Stamp
 from rooftrace.annotations.store.identity import content_digest
+from rooftrace.annotations.store.labels import Status
 from rooftrace.annotations.store.migrations import MIGRATIONS, WORKSPACE_FORMAT
 from rooftrace.annotations.workspace import Workspace, workspace_root
 from rooftrace.app import api
@@ -78,6 +80,17 @@ def test_format_2_keeps_a_reference_layer_its_comparison_and_a_decision():
         "demolished",
         "confirmed",
     ]
+
+
+def test_format_2_keeps_a_project_a_validated_cell_and_a_note():
+    unpack(2)
+    workspace = Workspace()
+    record = workspace.scenes.get("town")
+    project = workspace.projects.of_scene(record.id)
+    assert (project.name, project.organiser, project.tasks[0].number) == ("Floods", "first", 7)
+    labels = workspace.scenes.log(workspace.scenes.in_bin()[0].id).labels()
+    assert [mark.attributes["validator"] for mark in validated_marks(labels)] == ["checker"]
+    assert [note.attributes["text"] for note in labels.having(Status.NOTE)] == ["A shed"]
 
 
 def test_an_upgrade_gives_a_new_workspace_s_schema_and_keeps_a_copy_of_the_old(tmp_path):
