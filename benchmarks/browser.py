@@ -57,9 +57,9 @@ _AWAIT_PAINT = """({view}) => void (window.painted = new Promise((resolve, rejec
   let start;
   setTimeout(() => reject(new Error("Nothing was painted.")), 20000);
   addEventListener("pointerup", () => (start = performance.now()), {capture: true, once: true});
-  view.update = async (...given) => {
-    delete view.update;
-    await view.update(...given);
+  view.show = async (...given) => {
+    delete view.show;
+    await view.show(...given);
     requestAnimationFrame(() => requestAnimationFrame(() => resolve(performance.now() - start)));
   };
 }))"""

@@ -18,5 +18,26 @@ export function fetchShapes(path) {
 
 async function download(path) {
   const response = await fetch(address(path));
-  return (await response.json()).map((rings) => shapeOf(rings));
+  if (!response.ok) throw new Error(`The shapes could not be fetched (${response.status}).`);
+  return unpack(new Int32Array(await response.arrayBuffer()));
+}
+
+/** See packed_shapes.py. */
+function unpack(numbers) {
+  const [shapeCount, ringCount] = numbers;
+  let nextRing = 2 + shapeCount;
+  let nextValue = nextRing + ringCount;
+  const takeRing = () => {
+    const ring = new Array(2 * numbers[nextRing++] - 2);
+    for (let i = 0; i < ring.length; i++) ring[i] = numbers[nextValue++] / 10;
+    nextValue += 2;
+    return ring;
+  };
+  const shapes = [];
+  for (let i = 0; i < shapeCount; i++) {
+    const rings = [];
+    while (rings.length < numbers[2 + i]) rings.push(takeRing());
+    shapes.push(shapeOf(rings));
+  }
+  return shapes;
 }

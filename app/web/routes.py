@@ -85,11 +85,11 @@ def _draw(tile: WebTile, outlines: np.ndarray, colour: tuple[int, int, int]) -> 
 
 
 def shapes(request: Request) -> Response:
-    """Outlines that a page has published, as lists of flat rings in scene pixels."""
+    """Outlines that a page has published, as `pack_shapes` writes them."""
     content = published_shapes(request.path_params["key"])
     if content is None:
         return Response(status_code=404)
-    return Response(content, media_type="application/json", headers=KEEP)
+    return Response(content, media_type="application/octet-stream", headers=KEEP)
 
 
 async def report_view(request: Request) -> Response:

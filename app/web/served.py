@@ -1,6 +1,5 @@
 """What the pages and the routes of one server share."""
 
-import json
 import os
 import threading
 from collections import OrderedDict
@@ -13,7 +12,7 @@ from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rooftrace.annotations.workspace import Workspace
-from rooftrace.engine.outlines.geometry import rings_of
+from rooftrace.app.web.packed_shapes import pack_shapes
 
 #: Headers for an address that carries a version of its content.
 KEEP = {"Cache-Control": "private, max-age=3600"}
@@ -47,16 +46,14 @@ def library() -> Path | None:
 def publish_shapes(key: str, outlines: np.ndarray) -> str:
     """An address for (N,) outlines in scene pixels, so that they do not travel with every rerun."""
     with _publishing:
-        _published.setdefault(
-            key, cache(lambda: json.dumps(rings_of(outlines, 1), separators=(",", ":")).encode())
-        )
+        _published.setdefault(key, cache(lambda: pack_shapes(outlines)))
         _published.move_to_end(key)
         if len(_published) > _MOST_PUBLISHED:
             _published.popitem(last=False)
-    return f"api/shapes/{key}"
+    return f"api/shapes/{key}?format=packed"
 
 
 def published_shapes(key: str) -> bytes | None:
-    """The JSON behind an address from `publish_shapes`, unless newer ones have pushed it out."""
+    """The bytes behind an address from `publish_shapes`, unless newer ones have pushed it out."""
     encode = _published.get(key)
     return encode() if encode else None

@@ -169,6 +169,6 @@ def without_overlap(outlines: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     while len(lower):
         now = np.zeros(len(lower), bool)
         now[np.unique(lower, return_index=True)[1]] = True
-        rest[lower[now]] = polygonal(rest[lower[now]] - outlines[higher[now]])
+        rest[lower[now]] = polygonal(shapely.difference(rest[lower[now]], outlines[higher[now]]))
         lower, higher = lower[~now], higher[~now]
     return rest
