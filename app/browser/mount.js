@@ -29,6 +29,7 @@ await Promise.all(
 );
 
 export function mount({ parentElement, data, setStateValue }) {
+  if (data.view === "nothing") return; // It has served to load the scripts.
   if (!views.has(parentElement)) {
     const root = document.createElement("div");
     root.className = `rt rt-${data.view}`;

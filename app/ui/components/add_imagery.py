@@ -130,7 +130,13 @@ def _preview_uploads(
                 )
             return _preview(groups[0], [save_upload(labels, folder)], classes)
 
+    _show_preview_title([labels.name], [file.name for file in files])
     return show_preview("upload-preview", tuple(f.file_id for f in [*files, labels]), prepare)
+
+
+def _show_preview_title(labels: list[str], images: list[str]) -> None:
+    title = session.plain(f"To be added: {list_names(labels)} on {list_names(images)}")
+    st.markdown(f"**{title}**")
 
 
 def _preview(images: list[Path], labels: list[Path], classes: list[str]) -> Preview:
@@ -207,6 +213,7 @@ def _preview_library(
         return preview
 
     source = tuple((path, path.stat().st_mtime_ns) for path in [*group, *labels] if path.exists())
+    _show_preview_title([path.name for path in labels], [path.name for path in group])
     return show_preview("library-preview", source, prepare)
 
 

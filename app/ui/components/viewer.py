@@ -66,6 +66,11 @@ def show_saving_state() -> None:
     _component(key="saving-state", data={"view": "connection"})
 
 
+def preload_viewer() -> None:
+    """Have the browser fetch the component's scripts now, so that the next page opens at once."""
+    _component(key="preload", data={"view": "nothing"})
+
+
 def _control_points(scene: Scene) -> list | None:
     """(rows, columns, 2) longitudes and latitudes on an even grid from corner to corner."""
     if scene.georeference is None:

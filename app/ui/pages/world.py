@@ -13,6 +13,7 @@ from rooftrace.app.ui.components.colours import STATUS_COLOURS, show_legend
 from rooftrace.app.ui.components.detection import ensure_predictions
 from rooftrace.app.ui.components.locate import show_locate
 from rooftrace.app.ui.components.scene_list import narrow_to, show_scene_list
+from rooftrace.app.ui.components.viewer import preload_viewer
 from rooftrace.app.web import warm_up
 from rooftrace.engine.runtime.errors import RooftraceError
 
@@ -52,6 +53,7 @@ def show(workspace: Workspace) -> None:
     if not previewing:
         with map_column.container(key="world-map", gap="xsmall"):
             _show_map(workspace, record, centre, drawing=way == _ONLINE and bool(adding.open))
+    preload_viewer()
 
 
 def _show_adding(workspace: Workspace, way: str, preview_place: DeltaGenerator) -> bool:
