@@ -27,6 +27,7 @@ function unpack(numbers) {
   const [shapeCount, ringCount] = numbers;
   let nextRing = 2 + shapeCount;
   let nextValue = nextRing + ringCount;
+  for (let i = nextValue + 2; i < numbers.length; i++) numbers[i] += numbers[i - 2];
   const takeRing = () => {
     const ring = new Array(2 * numbers[nextRing++] - 2);
     for (let i = 0; i < ring.length; i++) ring[i] = numbers[nextValue++] / 10;

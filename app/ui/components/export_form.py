@@ -80,5 +80,7 @@ def _show_buildings(workspace: Workspace, record: SceneRecord) -> None:
             st.caption("OpenStreetMap already has every one of these buildings.")
         elif layer.scene.measured_gsd is None:
             st.caption("The scale is an estimate, so areas are left blank. Set it in Compare.")
+        if with_suggestions:
+            st.caption(session.plain(f"Suggestions are from {session.version_title(version)}."))
         if record.credit:
             st.caption(session.plain(record.credit))

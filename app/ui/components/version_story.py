@@ -50,7 +50,7 @@ def show_details(version: Version, names: dict[str, str]) -> None:
     facts = {
         "Parent": _parent_name(version, names),
         "Data": ", ".join(places) or "not recorded",
-        "Training, with its ancestors'": f"{_duration(seconds)}, {steps:,} steps",
+        "Training": f"{_duration(seconds)}, {steps:,} steps",
         "Network": f"{network} at {scales} m, threshold {config.threshold}",
     }
     if "validation" in history:

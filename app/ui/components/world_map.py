@@ -29,7 +29,9 @@ class MapState:
     view: Area | None
 
 
-class _OfflineNotice(MacroElement):
+class _PageFit(MacroElement):
+    """Fits the map to its frame and the page's theme, and says when the basemap is missing."""
+
     _template = Template("""{% macro script(this, kwargs) %}
         // With no basemap, the page's own light or dark shows through.
         {{ this._parent.get_name() }}.getContainer().style.background = "#8883";
@@ -37,6 +39,8 @@ class _OfflineNotice(MacroElement):
         {{ this._parent.get_name() }}.getContainer().style.height = "100vh";
         {{ this._parent.get_name() }}.invalidateSize();
         {{ this._parent.get_name() }}.attributionControl.setPrefix(false);
+        // Or a long credit would hide the scale bar.
+        {{ this._parent.get_name() }}.attributionControl.getContainer().style.marginLeft = "120px";
         var notice = L.control({position: "topright"});
         notice.onAdd = function () {
             var box = L.DomUtil.create("div", "leaflet-bar");
@@ -92,7 +96,7 @@ def show_world_map(
         max_native_zoom=source["max_zoom"],
         max_zoom=22,
     )
-    world.add_child(basemap).add_child(_OfflineNotice(basemap))
+    world.add_child(basemap).add_child(_PageFit(basemap))
     if centre:
         world.fit_bounds(_box(np.add(centre, [(-0.004, -0.002), (0.004, 0.002)])))
     elif selected:
@@ -166,7 +170,7 @@ def _add_outlines(layers: folium.FeatureGroup, records: list[SceneRecord], colou
     if features:
         folium.GeoJson(
             {"type": "FeatureCollection", "features": features},
-            marker=folium.CircleMarker(radius=6, fill=True, fill_opacity=0.9),
+            marker=folium.CircleMarker(radius=6, color=colour, fill=True, fill_opacity=0.9),
             on_each_feature=folium.JsCode(
                 "(each, layer) => layer.bindTooltip(each.properties.name)"
             ),

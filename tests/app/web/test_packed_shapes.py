@@ -20,6 +20,7 @@ def test_packed_shapes_hold_every_ring_in_order(shapes):
         return [next(numbers) for _ in range(count)]
 
     ring_counts, lengths = map(take, take(2))
+    numbers = iter(np.reshape([*numbers], (-1, 2)).cumsum(axis=0).ravel().tolist())
     rings = iter([[value / 10 for value in take(2 * length)[:-2]] for length in lengths])
     assert [[next(rings) for _ in range(count)] for count in ring_counts] == rings_of(outlines, 1)
     assert next(numbers, None) is None
