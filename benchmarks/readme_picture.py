@@ -10,7 +10,8 @@ from pathlib import Path
 from tests.harness import Server, launch_browser, open_page, settle
 
 _PICTURES_LOADED = """[...document.querySelectorAll('.rt-compare img, .rt-errors img')]
-  .filter((each) => each.getBoundingClientRect().left < innerWidth).every((each) => each.complete)"""
+  .filter((each) => each.getBoundingClientRect().left < innerWidth)
+  .every((each) => each.complete)"""
 
 
 def take_picture(path: Path) -> None:
