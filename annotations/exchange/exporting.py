@@ -11,6 +11,7 @@ from rooftrace.annotations.editing.edits import EditContext
 from rooftrace.annotations.exchange.formats.layer import Layer
 from rooftrace.annotations.exchange.formats.osm import Overpass
 from rooftrace.annotations.exchange.placing import place_labels
+from rooftrace.annotations.review.checks import Fault, find_faults
 from rooftrace.annotations.store.labels import Item, Labels, Status, outlines_of
 from rooftrace.engine.evaluation.matching import Comparison
 from rooftrace.engine.imagery.scene import Scene
@@ -33,7 +34,7 @@ def layer_of_labels(editing: EditContext, credit: str, with_suggestions: bool) -
     items: list[Item] = labels.buildings
     if with_suggestions:
         items = items + editing.suggestions.open_in(labels, editing.scene.frame)
-    return _layer_of_items(editing.scene, items, credit)
+    return layer_of_items(editing.scene, items, credit)
 
 
 def layer_of_comparison(
@@ -48,11 +49,12 @@ def layer_of_comparison(
     ]
     missed = [truth[index] for index in np.flatnonzero(comparison.fn)]
     verdicts = np.select([comparison.tp, comparison.fp], ["found", "false"], "not scored").tolist()
-    layer = _layer_of_items(scene, items + missed, credit)
+    layer = layer_of_items(scene, items + missed, credit)
     return replace(layer, verdicts=np.array(verdicts + ["missed"] * len(missed), dtype=object))
 
 
-def _layer_of_items(scene: Scene, items: list[Item], credit: str) -> Layer:
+def layer_of_items(scene: Scene, items: list[Item], credit: str) -> Layer:
+    """Shapes of the log or of a model, with their tags."""
     scores = np.array([item.score for item in items], dtype=float)
     origins = np.array([item.status.value for item in items], dtype=object)
     tags = np.array([item.tags for item in items], dtype=object)
@@ -94,3 +96,10 @@ def without_mapped(layer: Layer, overpass: Overpass) -> Layer:
     new = np.ones(len(layer), dtype=bool)
     new[overlaps(layer.outlines, mapped, MOST_SHARED)[0]] = False
     return layer.select(new)
+
+
+def faults_of(editing: EditContext) -> list[Fault]:
+    """What the checks find in a scene's labels."""
+    labels = editing.log.labels()
+    truncated = layer_of_items(editing.scene, labels.buildings, "").truncated()
+    return find_faults(editing, labels, truncated)

@@ -5,13 +5,14 @@ import { ShadedZones } from "./changes/zones.js";
 import { Compare } from "./compare.js";
 import { ConnectionNotice } from "./connection.js";
 import { Editor } from "./editor/editor.js";
+import { JosmButton } from "./josm.js";
 import { ErrorBrowser } from "./error_browser.js";
 
 const VIEWS = {
   changes: ChangeReview,
   compare: Compare,
   connection: ConnectionNotice,
-  editor: Editor,
+  editor: Editor, josm: JosmButton,
   errors: ErrorBrowser,
   zones: ShadedZones,
 };

@@ -15,6 +15,7 @@ from rooftrace.app.cli import (
     exchange,
     imports,
     onnx_export,
+    openstreetmap,
     papers,
     projects,
     retrain,
@@ -37,7 +38,7 @@ commands = typer.Typer(
 )
 
 _GROUPS = (serve, detect, changes, evaluate, train, papers, check_device, onnx_export)
-_WORKSPACE_GROUPS = (scenes, imports, exchange, dataset, projects, retrain, backup)
+_WORKSPACE_GROUPS = (scenes, imports, exchange, openstreetmap, dataset, projects, retrain, backup)
 for group in (*_GROUPS, *_WORKSPACE_GROUPS):
     commands.add_typer(group.commands)
 

@@ -12,6 +12,7 @@ import shapely
 
 from rooftrace.annotations.editing.tagging import LONGEST_TAG
 from rooftrace.annotations.exchange.formats.layer import Layer
+from rooftrace.annotations.exchange.formats.osm import CREDIT as OSM_CREDIT
 from rooftrace.engine.runtime.errors import RooftraceError
 
 # OpenStreetMap keeps this many. Corners that differ by less would be two nodes in one place.
@@ -87,7 +88,9 @@ def write(layer: Layer, path: Path) -> None:
 
 def new_building_tags(attributes: dict[str, Any], credit: str, truncated: bool) -> dict[str, str]:
     """The tags of a building that OpenStreetMap does not have yet."""
-    own = {key: value for key, value in attributes.items() if _is_for_osm(key, value)}
+    # OpenStreetMap is no source of its own new buildings.
+    credit = credit.replace(OSM_CREDIT, "")
+    own = {key: value for key, value in attributes.items() if is_for_osm(key, value)}
     tags = (
         {"building": "yes", "source": credit} | own | ({"fixme": _TRUNCATED} if truncated else {})
     )
@@ -103,7 +106,7 @@ def tag_text(value: object) -> str:
     return _NOT_IN_XML.sub(" ", str(value)).strip()[:LONGEST_TAG]
 
 
-def _is_for_osm(key: str, value: object) -> bool:
+def is_for_osm(key: str, value: object) -> bool:
     """A register's columns, such as OBJECTID, and the bookkeeping of exports are not tags."""
     is_plain = isinstance(value, str | int | float)
     return is_plain and bool(_OSM_KEY.fullmatch(key)) and not _BOOKKEEPING.fullmatch(key)

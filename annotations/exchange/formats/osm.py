@@ -14,7 +14,7 @@ import shapely
 
 from rooftrace.annotations.exchange.formats.layer import RawLabels
 from rooftrace.engine.imagery.scene import Scene
-from rooftrace.engine.outlines.frames import LONLAT
+from rooftrace.engine.outlines.frames import LONLAT, Georeference
 from rooftrace.engine.runtime.errors import RooftraceError
 from rooftrace.engine.runtime.files import write_atomically
 from rooftrace.engine.runtime.web import CONTACT_VARIABLE, services, user_agent, web_session
@@ -32,22 +32,8 @@ class Overpass:
 
     def buildings(self, scene: Scene) -> RawLabels:
         """Those that touch the scene, in longitude and latitude, with their tags."""
-        if scene.georeference is None:
-            raise RooftraceError("OpenStreetMap needs a scene with a georeference.")
-        if scene.frame.area * scene.pixel_area > _MOST_AREA_KM2 * 1e6:
-            raise RooftraceError(
-                f"Overpass is asked for {_MOST_AREA_KM2} km² at most. Import a file."
-            )
-        corners = scene.georeference.points_to_map(shapely.get_coordinates(scene.frame))
-        longitudes = np.unwrap(corners[:, 0], period=360)
-        # Across 180°, the west edge has the greater longitude, which Overpass understands.
-        west, east = (np.array([longitudes.min(), longitudes.max()]) + 180) % 360 - 180
-        south, north = corners[:, 1].min(), corners[:, 1].max()
-        to_pixels = scene.georeference.points_to_pixels
-        query = (
-            f"[out:json][timeout:{_QUERY_SECONDS}];"
-            f'wr["building"]({south:.7f},{west:.7f},{north:.7f},{east:.7f});out geom;'
-        )
+        query = f'[out:json][timeout:{_QUERY_SECONDS}];wr["building"]({_box(scene)});out geom;'
+        to_pixels = _georeference(scene).points_to_pixels
         shapes, tags = [], []
         for element in self._elements(query):
             shape = _shape(element)
@@ -58,6 +44,19 @@ class Overpass:
                 shapes.append(shape)
                 tags.append(element.get("tags", {}) | identity)
         return RawLabels(LONLAT, np.fromiter(shapes, object), tags)
+
+    def objects(self, scene: Scene) -> list[dict[str, Any]]:
+        """The scene's buildings with their ways and nodes, and all that uses those.
+
+        Never from the cache, which would not know of an upload a minute ago.
+        """
+        query = (
+            f'[out:json][timeout:{_QUERY_SECONDS}];wr["building"]({_box(scene)});(._;>;)->.all;'
+            "(way.all;way(bn.all);)->.ways;"
+            "(.all;.ways;rel(bn.all);rel(bw.ways);rel(br.all););out meta;"
+        )
+        with self._lock:
+            return self._ask(query)
 
     def _elements(self, query: str) -> list[dict[str, Any]]:
         cached = self._cache / f"overpass-{hashlib.sha256(query.encode()).hexdigest()[:16]}.json"
@@ -104,6 +103,25 @@ class Overpass:
                 "Overpass ran out of time or memory. Try again, or a smaller scene."
             )
         return answer["elements"]
+
+
+def _georeference(scene: Scene) -> Georeference:
+    if scene.georeference is None:
+        raise RooftraceError("OpenStreetMap needs a scene with a georeference.")
+    return scene.georeference
+
+
+def _box(scene: Scene) -> str:
+    """South, west, north and east, as Overpass takes them."""
+    georeference = _georeference(scene)
+    if scene.frame.area * scene.pixel_area > _MOST_AREA_KM2 * 1e6:
+        raise RooftraceError(f"Overpass is asked for {_MOST_AREA_KM2} km² at most. Import a file.")
+    corners = georeference.points_to_map(shapely.get_coordinates(scene.frame))
+    longitudes = np.unwrap(corners[:, 0], period=360)
+    # Across 180°, the west edge has the greater longitude, which Overpass understands.
+    west, east = (np.array([longitudes.min(), longitudes.max()]) + 180) % 360 - 180
+    south, north = corners[:, 1].min(), corners[:, 1].max()
+    return f"{south:.7f},{west:.7f},{north:.7f},{east:.7f}"
 
 
 def _shape(element: dict[str, Any]) -> shapely.Geometry | None:

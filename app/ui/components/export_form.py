@@ -10,19 +10,23 @@ from rooftrace.annotations.workspace import Workspace
 from rooftrace.app.ui import session
 from rooftrace.app.ui.components.dataset_download import show_dataset_download
 from rooftrace.app.ui.components.detection import ensure_predictions
+from rooftrace.app.ui.components.osm_export import show_osm_export
 from rooftrace.engine.models.specs import DEFAULT_MODEL
 
-_BUILDINGS, _DATASET = "Buildings", "Training dataset"
+_BUILDINGS, _DATASET, _OSM = "Buildings", "Training dataset", "OpenStreetMap changes"
 
 
 def show_export_form(workspace: Workspace, record: SceneRecord) -> None:
     """With its defaults, one click gives the labels or, if there are none, the suggestions."""
     st.subheader("Export", anchor=False)
+    choices = [_BUILDINGS, _DATASET, *([_OSM] if record.footprint else [])]
     wanted = st.segmented_control(
-        "What", [_BUILDINGS, _DATASET], default=_BUILDINGS, required=True, key="export-what"
+        "What", choices, default=_BUILDINGS, required=True, key="export-what"
     )
     if wanted == _BUILDINGS:
         _show_buildings(workspace, record)
+    elif wanted == _OSM:
+        show_osm_export(workspace, record)
     else:
         show_dataset_download(workspace, record)
 

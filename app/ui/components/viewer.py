@@ -71,6 +71,11 @@ def preload_viewer() -> None:
     _component(key="preload", data={"view": "nothing"})
 
 
+def show_josm_button(xml: str, layer_name: str) -> None:
+    """Only the user's own browser can reach the JOSM on their computer."""
+    _component(key="josm", data={"view": "josm", "xml": xml, "name": layer_name})
+
+
 def _control_points(scene: Scene) -> list | None:
     """(rows, columns, 2) longitudes and latitudes on an even grid from corner to corner."""
     if scene.georeference is None:

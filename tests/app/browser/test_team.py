@@ -1,7 +1,13 @@
-from playwright.sync_api import expect
+from urllib.parse import parse_qs, urlsplit
 
+from playwright.sync_api import expect
+from shapely import box
+
+from rooftrace.annotations import intake
+from rooftrace.annotations.exchange.coverage import Coverage
 from rooftrace.annotations.store.labels import Status
 from rooftrace.annotations.store.projects import Project
+from tests.openstreetmap import draw, write_extract
 
 MARKUP = "<img src=x> **bold** [link](x)"
 
@@ -52,3 +58,29 @@ def test_a_cell_is_reserved_tagged_sent_back_and_reverted(edit, scene):
     page.get_by_role("radio", name="Project").click()
     page.get_by_role("button", name="Close the project").click()
     page.get_by_role("button", name="Start the project").wait_for()
+
+
+def test_changes_are_checked_mended_and_offered_to_josm(visit, server, scene, tmp_path):
+    workspace, record = scene.workspace, scene.record
+    workspace.predictions.wait_for(record, workspace.versions.default(record))
+    editing = workspace.predictions.edit_context(record, workspace.versions.default(record))
+    source = write_extract(editing.scene, tmp_path / "source.osm")
+    intake.import_file(workspace, record, source, "first", Coverage.NONE)
+    draw(editing, box(57, 25, 90, 45))
+    page = visit(server, f"labels?scene={scene.name}")
+    page.get_by_role("radio", name="OpenStreetMap changes").click()
+    page.get_by_text("Step through them").click()
+    page.get_by_text(": Overlaps another building").wait_for()
+    page.get_by_role("button", name="Mend it").click()
+    page.get_by_text("Mended 1 shape").wait_for()
+    page.get_by_text("Or with a file").click()
+    page.get_by_label("An .osm file of the area").locator("input").set_input_files(source)
+    page.get_by_text("Buildings: 1 new, 0 modified, 0 deleted").wait_for()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download the changes").click()
+    # The harness aborts the request, which never leaves the browser.
+    page.get_by_role("button", name="Open in JOSM").click()
+    page.get_by_text("JOSM does not answer").wait_for()
+    asked = urlsplit(page.refused.pop())
+    assert (asked.netloc, asked.path) == ("127.0.0.1:8111", "/load_data")
+    assert parse_qs(asked.query)["data"] == [download.value.path().read_text()]

@@ -1,0 +1,1 @@
+"""The round trip: what people have changed, as edits of OpenStreetMap's own objects."""
