@@ -90,7 +90,7 @@ class Suggestions:
         outlines = outlines_of(items)
         owners, positions = self._index.query(outlines)
         stored, suggested = outlines[owners], self.found.outlines[positions]
-        shared = shapely.area(stored & suggested)
+        shared = shapely.area(shapely.intersection(stored, suggested))
         shares = shared / shapely.area(suggested)
         ious = shared / (shapely.area(stored) + shapely.area(suggested) - shared)
         statuses = np.array([item.status for item in items], dtype=str)[owners]

@@ -28,7 +28,7 @@ def mappers_of(mark: Item, log: EditLog) -> list[str]:
 def done_marks(request: Request) -> list[Item]:
     """The done cells on the edit's cell: itself, or those of a grid at another resolution."""
     marks = request.labels.having(Status.DONE)
-    shared = shapely.area(outlines_of(marks) & request.cell_area)
+    shared = shapely.area(shapely.intersection(outlines_of(marks), request.cell_area))
     return [mark for mark, area in zip(marks, shared, strict=True) if area > 0]
 
 

@@ -41,7 +41,15 @@ class CellState:
 
 
 def cell_states(grid: Grid, labels: Labels, log: EditLog) -> dict[int, CellState]:
-    """The state of each cell that is past "to do"."""
+    """The state of each cell that is past "to do". Callers share it, so none may change it."""
+    return _cell_states(tuple(grid.xs), tuple(grid.ys), labels, log)
+
+
+@lru_cache(4)  # Every open editor asks after every edit.
+def _cell_states(
+    xs: tuple[float, ...], ys: tuple[float, ...], labels: Labels, log: EditLog
+) -> dict[int, CellState]:
+    grid = Grid(np.array(xs), np.array(ys))
     marks = labels.having(Status.SENT_BACK) + labels.having(Status.DONE)
     done, validated = set(grid.done(labels)), validated_marks(labels)
     states = {}

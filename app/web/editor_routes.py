@@ -105,6 +105,7 @@ def _changes(request: Request, view: Mapping[str, Any]) -> dict[str, Any]:
         return {"revision": since}
     items = editing.log.changes_between(since, labels.revision) if since > 0 else labels.buildings
     is_open = editing.suggestions.open_mask(labels)
+    states = cell_states(editing.grid, labels, editing.log)
     history = steps_of(editing.log, author_of(request, view))
     return {
         "revision": labels.revision,
@@ -114,11 +115,8 @@ def _changes(request: Request, view: Mapping[str, Any]) -> dict[str, Any]:
         ],
         # A "1" or a "0" for each suggestion.
         "open": (is_open.view("u1") + ord("0")).tobytes().decode(),
-        "done": editing.grid.done(labels),
-        "cellStates": {
-            cell: vars(state)
-            for cell, state in cell_states(editing.grid, labels, editing.log).items()
-        },
+        "done": [cell for cell, state in states.items() if not state.needs_mapping],
+        "cellStates": {cell: vars(state) for cell, state in states.items()},
         "notes": [
             {"id": note.id, "at": note.outline.centroid.coords[0], **note.attributes}
             for note in labels.having(Status.NOTE)
