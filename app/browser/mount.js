@@ -12,7 +12,8 @@ const VIEWS = {
   changes: ChangeReview,
   compare: Compare,
   connection: ConnectionNotice,
-  editor: Editor, josm: JosmButton,
+  editor: Editor,
+  josm: JosmButton,
   errors: ErrorBrowser,
   zones: ShadedZones,
 };

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
+import numpy as np
 import shapely
 
 from rooftrace.annotations.exchange.formats.layer import MOST_BYTES
@@ -54,6 +56,8 @@ class Extract:
 
     elements: dict[Key, Element]
     known: frozenset[Key]
+    #: The ground that a file says it covers, in longitude and latitude.
+    bounds: shapely.Geometry | None = None
 
     @cached_property
     def parents(self) -> dict[Key, set[Key]]:
@@ -119,17 +123,17 @@ def read_extract(path: Path) -> Extract:
                 f"{path.name} holds edits, or lacks versions. Download the area afresh."
             )
         elements = {element.key: element for element in map(_element, entries)}
-        generator = root.get("generator", "").lower().removeprefix("openstreetmap-")
-        bounds = root.findall("bounds") if generator.startswith(_COMPLETE_GENERATORS) else []
         edges = ("minlon", "minlat", "maxlon", "maxlat")
-        boxes = [[float(each.attrib[edge]) for edge in edges] for each in bounds]
-    known = frozenset(
-        key
-        for key, node in elements.items()
-        for west, south, east, north in boxes
-        if key.kind == "node" and west < node.place[0] < east and south < node.place[1] < north
+        boxes = [shapely.box(*(float(b.attrib[e]) for e in edges)) for b in root.findall("bounds")]
+    bounds = shapely.union_all(boxes) if boxes else None
+    generator = root.get("generator", "").lower().removeprefix("openstreetmap-")
+    if bounds is None or not generator.startswith(_COMPLETE_GENERATORS):
+        return Extract(elements, frozenset(), bounds)
+    nodes = [key for key in elements if key.kind == "node"]
+    places = np.reshape([elements[key].place for key in nodes], (-1, 2))
+    return Extract(
+        elements, frozenset(compress(nodes, shapely.contains_xy(bounds, places))), bounds
     )
-    return Extract(elements, known)
 
 
 def _element(entry: ElementTree.Element) -> Element:

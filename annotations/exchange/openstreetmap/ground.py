@@ -34,6 +34,13 @@ class Ground:
         places[:, 0] = (places[:, 0] + 180) % 360 - 180
         return places
 
+    def covers(self, outlines: np.ndarray) -> np.ndarray:
+        """(N,) bool: where, for (N,) outlines in metres, the extract can say what is mapped."""
+        if self.extract.bounds is None:
+            return np.ones(len(outlines), bool)
+        middles = self.to_places(shapely.get_coordinates(shapely.centroid(outlines)))
+        return shapely.contains_xy(self.extract.bounds, middles)
+
     @cached_property
     def buildings(self) -> dict[Key, shapely.Geometry]:
         """OpenStreetMap's outlines, in metres."""

@@ -6,6 +6,7 @@ import json
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,10 @@ def plan_round_trip(
             edits.append(edit)
     edits = _without_half_edits(edits, ground.from_pixels(outlines_of(held_back)), ground, left_out)
     new = [item for item in new if _is_within([item], within)]
+    covered = ground.covers(ground.from_pixels(outlines_of(new)))
+    if beyond := int((~covered).sum()):
+        left_out.append(f"New buildings beyond the file's bounds are left out: {beyond:,}.")
+    new = list(compress(new, covered))
     additions = _additions(scene, new, credit, edits, ground)
     counts = Counter(
         "deleted" if edit.outline is not None and edit.outline.is_empty else "modified"
@@ -188,6 +193,10 @@ def _edit_of(key: Key, lineage: _Lineage, ground: Ground) -> BuildingEdit | str 
         elif not _same_outline(ground.from_imported(_whole(lineage.imported)), theirs):
             return "its outline in OpenStreetMap is not the one that was imported"
     their_tags = ground.extract.elements[key].tags
+    # Only a live import has all the tags; a file's reader may have dropped some.
+    is_live = before.attributes.get("osm_id") == str(key)
+    if not lineage.now and is_live and _tag_changes(before.attributes, their_tags):
+        return "it has been tagged in OpenStreetMap since the import"
     tags = dict(their_tags)
     for item in lineage.now:
         for name, (old, wanted) in _tag_changes(before.attributes, item.attributes).items():

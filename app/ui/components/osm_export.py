@@ -37,7 +37,7 @@ def show_osm_export(workspace: Workspace, record: SceneRecord) -> None:
     trip = plan_round_trip(editing.scene, editing.log, extract, record.credit, within)
     st.markdown(trip.summary())
     if trip.left_out:
-        st.warning(f"Edits that have to be made in JOSM: {len(trip.left_out):,}.")
+        st.warning("Some edits are left out of the file.")
         st.text("\n".join(trip.left_out[:_MOST_LISTED]))
     if not trip.counts.total():
         return

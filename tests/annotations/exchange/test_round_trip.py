@@ -21,6 +21,7 @@ from rooftrace.annotations.exchange.openstreetmap.rewriting import BuildingEdit,
 from rooftrace.annotations.exchange.openstreetmap.round_trip import plan_round_trip
 from rooftrace.annotations.review.checks import Check, mend
 from rooftrace.annotations.store.edit_log import Stamp
+from rooftrace.annotations.store.labels import Item, Status
 from rooftrace.engine.runtime.errors import RooftraceError
 from tests.annotations.editing.test_edits import do, open_context
 from tests.openstreetmap import AWKWARD, a_day_s_work, at, draw, reshape, uploaded, write_extract
@@ -116,6 +117,27 @@ def test_what_changed_in_openstreetmap_meanwhile_stays(mapped, town, tmp_path):
     reasons = " ".join(trip.left_out)
     for reason in ("another value for building", "not the one", "merged into", "an entrance"):
         assert reason in reasons
+
+
+def test_a_file_of_other_ground_lets_no_new_building_through(mapped):
+    draw(mapped.editing, box(400, 20, 430, 50))
+    elsewhere = mapped.source.with_name("elsewhere.osm")
+    elsewhere.write_text('<osm><bounds minlat="50" minlon="8" maxlat="51" maxlon="9"/></osm>')
+    trip = plan(mapped, elsewhere)
+    assert not trip.changeset.written and "beyond the file's bounds" in trip.left_out[0]
+
+
+@pytest.mark.parametrize(("name", "deleted"), [("Mill", 1), ("Old mill", 0)])
+def test_a_building_that_was_tagged_meanwhile_is_not_deleted(
+    workspace, town, tmp_path, name, deleted
+):
+    editing = open_context(workspace, town, roofs=[])
+    tags = json.dumps({"building": "yes", "name": name, "osm_id": "way/1"})
+    item = Item("i-0", Status.IMPORTED, box(20, 20, 60, 50), tags=tags)
+    editing.log.append("import", Stamp("first", "test"), lambda _: [item])
+    do(editing, "remove", item.id)
+    source = write_extract(town.scene, tmp_path / "source.osm")
+    assert plan(SimpleNamespace(source=source, editing=editing)).counts["deleted"] == deleted
 
 
 def test_nodes_whose_other_uses_are_unknown_stay_where_they_are(mapped):
