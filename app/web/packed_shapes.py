@@ -22,7 +22,7 @@ def pack_shapes(outlines: np.ndarray) -> bytes:
     lengths = np.concatenate([points[is_simple], shapely.get_num_coordinates(rings)])
     tenths = np.rint(shapely.get_coordinates(outlines) * 10)
     numbers = [
-        [len(outlines), len(owners)],
+        np.array([len(outlines), len(owners)]),
         np.bincount(owners, minlength=len(outlines)),
         lengths[np.argsort(owners, kind="stable")],
         np.diff(tenths, axis=0, prepend=0).ravel(),

@@ -32,6 +32,7 @@ def show_counts(pane: Pane, palette: dict[str, str]) -> None:
     """How many buildings have each verdict, with its colour, so that it is the legend too."""
     tally, letters = pane.comparison.buildings, pane.verdicts.found
     plain, disputed = ((letters == each).sum() for each in (overlay.PLAIN, overlay.DISPUTED))
+    counts: list[tuple[str, float, str]]
     if pane.prediction.seconds is None:
         counts = [(overlay.PLAIN, len(letters), "so far")]
     elif pane.labels.complete.is_empty:

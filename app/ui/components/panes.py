@@ -1,5 +1,6 @@
 """What each of Compare's panes holds. The geometry is kept, so that a new threshold is quick."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -20,6 +21,8 @@ from rooftrace.engine.evaluation.matching import Comparison, Matcher
 from rooftrace.engine.evaluation.outline_quality import outline_figures, tally_outlines
 from rooftrace.engine.imagery.scene import Scene
 
+# The browser may share this machine, and needs its cores to paint the buildings first.
+_SECONDS_TO_PAINT = 3
 _background = ThreadPoolExecutor(1)
 
 
@@ -68,9 +71,14 @@ class PanePair:
         return self._pane(0, left, right), self._pane(1, right, left)
 
     def score_pixels_ahead(self) -> None:
-        """On a city it takes a second, which a user who switches layer would wait for."""
+        """On a city it takes seconds, which a user who switches layer would wait for."""
         if self._finished and not self.labels.complete.is_empty:
-            _background.submit(lambda: [matcher.at(1).pixels for matcher in self._matchers])
+            _background.submit(self._score_pixels, time.monotonic() + _SECONDS_TO_PAINT)
+
+    def _score_pixels(self, not_before: float) -> None:
+        time.sleep(max(not_before - time.monotonic(), 0))
+        for matcher in self._matchers:
+            _ = matcher.at(1).pixels
 
     def _pane(self, side: int, threshold: float, other_threshold: float) -> Pane:
         prediction, comparison = self._predictions[side], self._comparisons[side](threshold)
