@@ -21,7 +21,7 @@ def show_export_form(workspace: Workspace, record: SceneRecord) -> None:
     st.subheader("Export", anchor=False)
     choices = [_BUILDINGS, _DATASET, *([_OSM] if record.footprint else [])]
     wanted = st.segmented_control(
-        "What", choices, default=_BUILDINGS, required=True, key="export-what"
+        "What", choices, default=_BUILDINGS, required=True, key="export-what", wrap=True
     )
     if wanted == _BUILDINGS:
         _show_buildings(workspace, record)

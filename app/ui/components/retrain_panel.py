@@ -47,8 +47,8 @@ def show_retrain_panel(workspace: Workspace) -> None:
         elif status and child:
             _show_outcome(workspace, child, status)
         elif scenes:
-            source = scenes[0].name if len(scenes) == 1 else count_of(len(scenes), "scene")
-            st.caption(session.plain(f"On your labels in {source}"), wrap=False)
+            source = scenes[0].name if len(scenes) == 1 else count_of(len(scenes), "labelled scene")
+            st.caption(session.plain(f"On {source}"), wrap=False)
         else:
             st.caption("Correct some cells first.")
 

@@ -69,15 +69,10 @@ def _show_in_order(workspace: Workspace, record: SceneRecord) -> None:
         if st.button("Correct this scene", type="primary", icon=":material/arrow_forward:"):
             session.go_to("correct")
     notices = st.container()
-    columns = dict(zip(_SIDES, st.columns(2, gap="xsmall"), strict=True))
-    places = _Places(
-        toolbar,
-        [
-            each.container(horizontal=True, wrap=False, key=f"picker-{s}")
-            for s, each in columns.items()
-        ],
-        [each.container(key=f"counts-{side}") for side, each in columns.items()],
-    )
+    places = _Places(toolbar, [], [])
+    for side, column in zip(_SIDES, st.columns(2, gap="xsmall"), strict=True):
+        places.pickers.append(column.container(horizontal=True, wrap=False, key=f"picker-{side}"))
+        places.counts.append(column.container(key=f"counts-{side}"))
     versions = tuple(
         _pick_model(workspace, record, row, side)
         for row, side in zip(places.pickers, _SIDES, strict=True)

@@ -146,13 +146,14 @@ def test_keys_and_buttons_act_only_on_what_is_on_screen(edit, scene):
     editor.saved()
     assert scene.labels().revision == 0
 
+    page.get_by_role("slider", name="brightness").focus()
+    editor.press("n", "a")
     page.get_by_role("button", name="Retraining options").click()
-    for slider in ("Time budget", "brightness"):
-        page.get_by_role("slider", name=slider).focus()
-        editor.press("n", "a")
+    page.get_by_role("slider", name="Time budget").press("Escape")
+    expect(page.get_by_role("slider", name="Time budget")).to_be_hidden()
+    editor.press("n", "a")
     editor.saved()
     assert len(scene.labels().buildings) == 2
-    page.keyboard.press("Escape")
     editor.go_to_cell(0)
     editor.button("Cell done").dblclick()
     editor.saved()
