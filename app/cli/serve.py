@@ -41,6 +41,7 @@ def serve(
     from streamlit.web import cli
 
     from rooftrace.annotations.workspace import WORKSPACE_VARIABLE, Workspace
+    from rooftrace.app.web.no_delay import send_without_delay
     from rooftrace.engine.runtime.web import SHARED_VARIABLE
 
     os.environ[WORKSPACE_VARIABLE] = str(Workspace(workspace).root)
@@ -51,4 +52,5 @@ def serve(
     headless = "true" if shared or base_path or host else None
     settings = {"port": port, "address": host, "baseUrlPath": base_path, "headless": headless}
     flags = [f"--server.{name}={value}" for name, value in settings.items() if value]
+    send_without_delay()
     cli.main(["run", str(Path(__file__).parents[1] / "server.py"), *flags], prog_name="streamlit")
