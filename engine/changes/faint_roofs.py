@@ -13,7 +13,7 @@ from rooftrace.engine.changes.evidence import ROOF, Evidence
 from rooftrace.engine.models.masks import regions_of
 from rooftrace.engine.outlines.rasterise import paint
 
-_LEAST_ROOF = 0.15
+_LEAST_ROOF = 0.22
 _LEAST_WIDTH_METRES, _CLEARANCE_METRES, _LEAST_M2 = 3.0, 2.5, 40
 # In the maps' pixels. Blocks overlap, so that each sees whole the roofs that are centred in it.
 _BLOCK, _MARGIN = 1024, 64

@@ -15,15 +15,15 @@ from rooftrace.engine.changes.wall_contrast import wall_contrast
 
 # Where each sign stands at even odds.
 # A registered shape's mean probability of a roof, and its area.
-_BARE_ROOF, _GONE_M2 = 0.03, 40
+_BARE_ROOF, _GONE_M2 = 0.035, 40
 # The most contrast along its walls that bare ground or rubble usually has.
 _BARE_CONTRAST = 0.17
 # A new roof's score, in log odds against the usual roof's, and its area.
-_NEW_MARGIN, _NEW_M2 = -0.35, 40
+_NEW_MARGIN, _NEW_M2 = -0.2, 40
 # A wing's share of its building, its mean probability of a roof, and its area.
-_WING_GROWTH, _WING_ROOF, _WING_M2 = 0.33, 0.7, 22
+_WING_GROWTH, _WING_ROOF, _WING_M2 = 0.33, 0.78, 22
 # Between two dates: one's probability of a roof over the other's, their likeness, and the area.
-_DATES_RATIO, _DATES_LIKENESS, _DATES_M2 = 0.2, 0.38, 60
+_DATES_RATIO, _DATES_LIKENESS, _DATES_M2 = 0.2, 0.42, 60
 
 # The usual roof's score in log odds over the threshold, and how many roofs weigh as much as that.
 _USUAL_OVER_THRESHOLD, _ROOFS_TO_TRUST = 1.7, 10
