@@ -150,11 +150,16 @@ def overlaps(
 
 def shared_areas(first: np.ndarray, second: np.ndarray, least: np.ndarray) -> np.ndarray:
     """What each pair shares, or zero where their boxes alone show that it is below `least`."""
-    a, b = shapely.bounds(first), shapely.bounds(second)
-    sides = np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])
-    likely, shared = sides.clip(min=0).prod(axis=1) >= 0.999 * least, np.zeros(len(first))
+    likely, shared = could_share(first, second, least), np.zeros(len(first))
     shared[likely] = shapely.area(shapely.intersection(first[likely], second[likely]))
     return shared
+
+
+def could_share(first: np.ndarray, second: np.ndarray, least: np.ndarray) -> np.ndarray:
+    """(N,) bool: whether each pair's boxes leave room for it to share the area `least`."""
+    a, b = shapely.bounds(first), shapely.bounds(second)
+    sides = np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])
+    return sides.clip(min=0).prod(axis=1) >= 0.999 * least
 
 
 def group_numbers(count: int, i: np.ndarray, j: np.ndarray) -> np.ndarray:

@@ -3,7 +3,8 @@
 import numpy as np
 import shapely
 
-from rooftrace.engine.outlines.geometry import nearby_pairs, shared_areas
+from rooftrace.engine.outlines.geometry import could_share, nearby_pairs
+from rooftrace.engine.outlines.intersection_areas import intersection_areas
 
 LEAST_IOU = 0.5
 
@@ -14,7 +15,12 @@ class Links:
     def __init__(self, first: np.ndarray, second: np.ndarray) -> None:
         i, j = nearby_pairs(first, second)
         areas = shapely.area(first)[i] + shapely.area(second)[j]
-        shared = shared_areas(first[i], second[j], areas * LEAST_IOU / (1 + LEAST_IOU))
+        least = areas * LEAST_IOU / (1 + LEAST_IOU)
+        likely, shared = could_share(first[i], second[j], least), np.zeros(len(i))
+        shared[likely] = intersection_areas(first[i[likely]], second[j[likely]])
+        # GEOS decides where rounding could, so that the pairs are those that other tools find.
+        close = np.flatnonzero(np.isclose(shared, least, rtol=1e-6))
+        shared[close] = shapely.area(shapely.intersection(first[i[close]], second[j[close]]))
         ious = shared / (areas - shared)
         order = np.lexsort((j, i, ious))[::-1]
         order = order[ious[order] >= LEAST_IOU]
