@@ -86,8 +86,8 @@ def _show_in_order(workspace: Workspace, record: SceneRecord) -> None:
     pair, on_screen = PanePair(scene, labels, *predictions), OnScreen()
     _show_results(workspace, record, versions, pair, on_screen, places)
     with downloads:
-        for side, version in enumerate(versions):
-            show_downloads(workspace, record, version, on_screen, side)
+        for index, version in enumerate(versions):
+            show_downloads(workspace, record, version, on_screen, index)
     st.caption(scene_facts.describe(workspace, record))
     with notices:
         offer_shift(workspace, record)
