@@ -1,9 +1,10 @@
-"""Trains the shipped weights. Repeat the command to resume it.
+"""Trains new weights to ship, on a GPU under Linux. Repeat the command to resume it.
 
     python -m benchmarks.shipped_weights CORPUS FOLDER --teacher-minutes 4 --student-minutes 8
 
 `footprints-large` trains first. It then teaches the three small networks, which train side by side.
-Each goes on from its shipped weights. `tqr` is the `footprints` network with its own threshold.
+Each goes on from its shipped weights, if it has any. `tqr` is the `footprints` network with its own
+threshold.
 """
 
 import multiprocessing
@@ -16,6 +17,7 @@ import typer
 from benchmarks.corpus import training_samples
 from rooftrace.engine.models.catalogue import SHIPPED, read_card
 from rooftrace.engine.models.checkpoint import load_model, save_model
+from rooftrace.engine.models.specs import SPECS
 from rooftrace.engine.runtime.memory import tune_memory
 from rooftrace.engine.training.run import TrainingRun, train_checkpoint
 
@@ -29,14 +31,8 @@ def train(name: str, corpus: Path, folder: Path, minutes: float) -> None:
     if out.exists():
         return
     tune_memory()
-    run = TrainingRun(
-        SHIPPED[name],
-        training_samples(corpus),
-        minutes,
-        general=True,
-        # No ground is left to choose it on. It comes from the places that `levers` holds out.
-        threshold=read_card(SHIPPED[name]).config.threshold,
-    )
+    start = SHIPPED.get(name, SPECS[name].config)
+    run = TrainingRun(start, training_samples(corpus), minutes, general=True)
     if name in STUDENTS:
         workers = round(STUDENTS[name] * (os.cpu_count() or 1))
         run = replace(run, teacher=folder / f"{TEACHER}.safetensors", loader_workers=workers)
