@@ -107,6 +107,16 @@ def test_white_margins_are_no_data_and_a_glaring_roof_is_not(town, tmp_path, nam
     assert np.array_equal(pixels_of(open_scene(tmp_path / name)), pixels * ~margin[..., None])
 
 
+def test_a_large_glaring_roof_in_a_corner_is_no_margin_but_a_compressed_margin_is(town, tmp_path):
+    pixels, corner = town.pixels.copy(), np.s_[:150, :200]
+    pixels[corner] = np.random.default_rng(0).normal(257, 1.5, (150, 200, 1)).clip(250, 255)
+    Image.fromarray(pixels).save(tmp_path / "roof.png")
+    assert pixels_of(open_scene(tmp_path / "roof.png"))[corner].all()
+    pixels[corner] = 255
+    Image.fromarray(pixels).save(tmp_path / "margin.jpg", quality=60)
+    assert not pixels_of(open_scene(tmp_path / "margin.jpg"))[:130, :180].any()
+
+
 def test_one_overlapping_file_does_not_break_up_a_mosaic(town, tmp_path):
     paths = [
         write(
