@@ -229,13 +229,21 @@ def _pick_id(
     if state.get(key) not in titles or state[key] == state.get(f"{key}-followed"):
         state[key] = current.id
     state[f"{key}-followed"] = current.id
+    return select_id(label, key, titles, **options)
+
+
+def select_id(label: str, key: str, titles: dict[str, str], **options: Any) -> str:
+    """A choice among ids, shown by their `titles`. `st.session_state[key]` must hold one."""
+    state = st.session_state
     # The browser knows a choice by its title, so new titles need a new widget.
-    widget = f"{key}-picker-{hash(frozenset(titles.items()))}"
+    widget = state[f"{key}-widget"] = f"{key}-picker-{hash(frozenset(titles.items()))}"
     if state.get(widget) != state[key]:
         state[widget] = state[key]
 
     def take_choice() -> None:
-        state[key] = state[widget]
+        # Until a run ends, the browser also reports the widget that this one has replaced.
+        if state[f"{key}-widget"] == widget:
+            state[key] = state[widget]
 
     st.selectbox(
         label, titles, format_func=titles.__getitem__, key=widget, on_change=take_choice, **options

@@ -64,19 +64,8 @@ def _pick_before(workspace: Workspace, record: SceneRecord) -> Before | None:
         last = max(filter(None, latest), key=lambda each: each.added, default=None)
         state[kept] = last.before if last else next(iter(choices))
     titles = {name: _title(each) for name, each in choices.items()}
-    # The browser knows a choice by its title, so new titles need a new widget.
-    key = f"before-{record.id}-{hash(frozenset(titles.items()))}"
-    state[key] = state[kept]
     st.markdown("Since", width="content")
-    st.selectbox(
-        "Compare with",
-        titles,
-        format_func=titles.__getitem__,
-        key=key,
-        on_change=lambda: state.update({kept: state[key]}),
-        label_visibility="collapsed",
-        width=240,
-    )
+    session.select_id("Compare with", kept, titles, label_visibility="collapsed", width=240)
     with st.popover("Add a layer", icon=":material/add:"), session.showing_errors():
         reference_layers.show_layers(workspace, record)
         reference_layers.show_adding(workspace, record)

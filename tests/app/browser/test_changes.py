@@ -38,10 +38,15 @@ def downloaded(page, label):
 def test_a_register_is_compared_reviewed_exported_and_totalled(visit, cable, scene, town, tmp_path):
     register = town.outlines[4:]
     refs = [f"<i>{number}" for number in range(len(register))]
+    # Another scene on the same ground, as other tests leave, is what the page offers first.
+    scene.workspace.scenes.add_in_place([variant(town.path, tmp_path / f"{uuid.uuid4()}.tif")])
     page = visit(cable, f"changes?scene={scene.name}&name=first")
+    button(page, "Add a layer").click()
     page.locator("input[type=file]").set_input_files(
         write(tmp_path / "old.geojson", register, ref=refs)
     )
+    expect(page.get_by_text("and old.geojson as the earlier")).to_be_visible()
+    page.keyboard.press("Escape")
     button(page, "Find changes").dblclick()
     facts, saved = page.locator(".rt-facts"), page.locator(".rt-changes .rt-saved")
     expect(facts).to_contain_text("1 of 4: New")
