@@ -40,4 +40,4 @@ def measure(folder: Path, model: str, side: int) -> None:
 if __name__ == "__main__":
     largest = int(sys.argv[3]) if len(sys.argv) > 3 else 40_000
     for length in (round(largest / 10**0.5), largest):
-        measure(Path(sys.argv[1]), sys.argv[2] if len(sys.argv) > 2 else "tqr", length)
+        measure(Path(sys.argv[1]), sys.argv[2] if len(sys.argv) > 2 else "footprints", length)

@@ -38,5 +38,5 @@ def run(corpus: Path, model: str, folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for name in sys.argv[2:] or ("tqr", "unet"):
+        for name in sys.argv[2:] or ("footprints", "tqr", "unet"):
             run(Path(sys.argv[1]), name, Path(scratch))

@@ -34,6 +34,7 @@ from rooftrace.engine.training.ground import prepare
 PEERS = Path(__file__).with_name("peers")
 # Five by five of SAHI's slices cover this side with none to spare.
 SIDE, PIECE = 4300, 256
+OUR_MODELS = ("tqr-fast", "tqr", "unet", "footprints")
 SCENES = {"all places": (), "dense city": ("accra", "banepa", "dhaka")}
 # geoai's building extractor takes windows of 512 px that overlap by a quarter.
 MASK_RCNN_WINDOWS = (np.ceil((SIDE - 512) / 384) + 1) ** 2
@@ -101,7 +102,7 @@ def run(corpus: Path, folder: Path, python: Path, device: str) -> None:
         write_yolo_data(folder, samples)
         subprocess.run([python, PEERS / "yolo.py", "train", folder, "3"], check=True)
     ours = {
-        title: {name: time_ours(name, path, device) for name in ("tqr-fast", "tqr", "unet")}
+        title: {name: time_ours(name, path, device) for name in OUR_MODELS}
         for title, path in paths.items()
     }
     counts = [f"{paths[title]}={each['tqr-fast']['shapes']}" for title, each in ours.items()]

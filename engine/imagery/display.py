@@ -24,6 +24,7 @@ _FAST_WITHOUT_OVERVIEW_PIXELS = 30_000_000
 
 
 def needs_overview(scene: Scene) -> bool:
+    """Whether the scene is too large to show zoomed out without a reduced copy."""
     source = scene.source
     has_own = isinstance(source, Raster) and bool(source.dataset.overviews(1))
     return scene.width * scene.height > _FAST_WITHOUT_OVERVIEW_PIXELS and not has_own
@@ -51,11 +52,14 @@ def tile_bounds(zoom: int, column: int, row: int) -> Bounds:
 
 @dataclass(frozen=True)
 class Display:
+    """A scene and its reduced copy, if any, as tiles."""
+
     scene: Scene
     overview: Pixels | None = None
 
     @classmethod
     def of(cls, scene: Scene, overview: Path) -> "Display":
+        """With the reduced copy at `overview`, if that file is there."""
         return cls(scene, Raster(open_dataset(overview)) if overview.exists() else None)
 
     def read(self, bounds: Bounds, width: int, height: int) -> np.ndarray:
@@ -104,6 +108,8 @@ class Display:
 
 @dataclass(frozen=True)
 class WebTile:
+    """One tile of the world map, as (H, W, 3) uint8 RGB."""
+
     pixels: np.ndarray
     #: The scene pixels that it shows.
     bounds: Bounds
@@ -121,6 +127,7 @@ def encode_png(pixels: np.ndarray, credit: str = "") -> bytes:
 
 
 def encode_jpeg(pixels: np.ndarray) -> bytes:
+    """(H, W, 3) uint8 RGB, with colour at full resolution so that thin outlines keep theirs."""
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "JPEG", quality=90, subsampling=0)
     return file.getvalue()

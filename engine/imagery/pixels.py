@@ -11,6 +11,8 @@ Bounds = tuple[float, float, float, float]
 
 
 class Pixels(Protocol):
+    """Anything that can be read in windows, with its size in pixels."""
+
     @property
     def width(self) -> int: ...
 
@@ -22,6 +24,8 @@ class Pixels(Protocol):
 
 
 class Imagery(Pixels, Protocol):
+    """Pixels with a size on the ground."""
+
     @property
     def pixel_size(self) -> tuple[float, float]:
         """Ground metres along x and along y."""
@@ -32,6 +36,7 @@ class Imagery(Pixels, Protocol):
 
 
 def resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
+    """(H, W, C) at a new size: averaged when shrinking, interpolated when growing."""
     method = cv2.INTER_AREA if width < pixels.shape[1] else cv2.INTER_LINEAR
     return cv2.resize(pixels, (width, height), interpolation=method)
 

@@ -72,17 +72,21 @@ def test_rectangles_snap_and_one_click_fits_a_roof(edit, scene, town):
     rectangle = scene.labels().outlines[1]
     assert np.abs(corners_of(rectangle) - corner).sum(axis=1).min() < 0.01
     assert rectangle.area == pytest.approx(shapely.oriented_envelope(rectangle).area, rel=1e-4)
-    roof = town.outlines[0]
+    # A fit keeps off what is drawn already.
+    free = town.outlines[
+        shapely.disjoint(town.outlines, shapely.union_all(scene.labels().outlines))
+    ]
+    roof = free[0]
     editor.look_at(*roof.centroid.coords[0])
     editor.press("f")
     editor.click(roof.centroid.coords[0])
     editor.saved()
-    assert iou(scene.labels().outlines[-1], roof) > 0.5
-    roof = town.outlines[1]
+    assert iou(scene.labels().outlines[-1], roof) > 0.85
+    roof = free[1]
     editor.look_at(*roof.centroid.coords[0])
     editor.drag(*np.reshape(roof.buffer(2).bounds, (2, 2)))
     editor.saved()
-    assert iou(scene.labels().outlines[-1], roof) > 0.5
+    assert iou(scene.labels().outlines[-1], roof) > 0.85
     places = shapely.points(np.mgrid[40:470:10, 40:340:10].reshape(2, -1).T)
     bare = places[shapely.distance(places, shapely.union_all(town.outlines)).argmax()]
     editor.look_at(bare.x, bare.y)
