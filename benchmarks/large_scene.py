@@ -26,7 +26,8 @@ def measure(folder: Path, model: str, side: int) -> None:
     with ProcessPoolExecutor(1) as pool:
         truth = pool.submit(roofs_in_city, path, side).result()
     started = time.perf_counter()
-    command = [*ROOFTRACE, "detect", path, "--model", model, "--out", folder / "out.geojson"]
+    out = ["--out", folder / "out.geojson", "--overwrite"]
+    command = [*ROOFTRACE, "detect", path, "--model", model, *out]
     _, status, usage = os.wait4(subprocess.Popen(command, stderr=subprocess.DEVNULL).pid, 0)
     if status:
         raise SystemExit(f"detect failed with status {status}")
