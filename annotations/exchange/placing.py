@@ -131,7 +131,7 @@ def _place_map_layer(
     placed.keep(np.isin(np.arange(len(placed.outlines)), owners), "not an area")
     if not len(placed.outlines) and placed.skipped["not an area"]:
         raise RooftraceError(f"{name} holds points or lines and no areas. Choose the outlines.")
-    if raw.classes is None:
+    if raw.classes is None and not raw.only_buildings:
         chosen = [each for each in classes if each.lower() != raw.layer]
         placed.keep(building_rows(placed.tags, name, chosen), "not a building")
     if not len(placed.outlines):

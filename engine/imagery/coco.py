@@ -13,6 +13,9 @@ from rooftrace.engine.imagery.classes import building_classes
 from rooftrace.engine.outlines.geometry import polygonal, polygons_of
 from rooftrace.engine.outlines.rasterise import trace
 
+# What CVAT says of every shape, and not of the building.
+_CVAT_ATTRIBUTES = ("occluded", "rotation", "track_id", "keyframe")
+
 
 @dataclass(frozen=True)
 class ImageLabels:
@@ -26,6 +29,8 @@ class ImageLabels:
     others: int
     merged_roofs: bool
     loose_outlines: bool
+    #: Each building's `attributes`.
+    attributes: list[dict[str, Any]]
 
 
 class Coco:
@@ -58,11 +63,19 @@ class Coco:
             len(everything) - len(wanted),
             bool(facts.get("merged_roofs", from_masks)),
             bool(facts.get("loose_outlines", False)),
+            [_attributes_of(each) for each in single],
         )
 
     def _class_of(self, annotation: dict[str, Any]) -> str:
         category = str(annotation.get("category_id"))
         return self._class_names.get(category, category)
+
+
+def _attributes_of(annotation: dict[str, Any]) -> dict[str, Any]:
+    attributes = annotation.get("attributes")
+    if not isinstance(attributes, dict):
+        return {}
+    return {key: value for key, value in attributes.items() if key not in _CVAT_ATTRIBUTES}
 
 
 def _is_crowd(annotation: dict[str, Any]) -> bool:

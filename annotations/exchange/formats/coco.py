@@ -34,12 +34,14 @@ def parse(document: dict[str, Any], name: str, scene: Scene, classes: Collection
     scale = scale_onto(scene, int(image["width"]), int(image["height"]), name)
     labels = coco.labels_of(image)
     outlines = shapely.transform(labels.outlines, lambda points: points * scale)
+    source = {MERGED_ROOFS: True} if labels.merged_roofs else {}
     return RawLabels(
         PIXELS,
         outlines,
-        [{MERGED_ROOFS: True}] * len(outlines) if labels.merged_roofs else [],
+        [attributes | source for attributes in labels.attributes],
         Counter({"of another class": labels.others, "marked as a crowd": len(labels.crowds)}),
         shapely.transform(labels.crowds, lambda points: points * scale),
+        only_buildings=True,
     )
 
 

@@ -45,6 +45,8 @@ class RawLabels:
     classes: list[str] | None = None
     #: The layer that was read, in lower case, of a file that has several.
     layer: str | None = None
+    #: Whether the reader has already left out the other classes, so that no tag names one.
+    only_buildings: bool = False
 
 
 def scale_onto(scene: Scene, width: int, height: int, name: str) -> np.ndarray:

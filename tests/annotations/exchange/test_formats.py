@@ -107,6 +107,14 @@ def test_geoparquet_follows_its_specification(town, tmp_path):
     assert shapely.hausdorff_distance(pixels, SHAPES).max() < 0.1
 
 
+def test_tags_come_back_from_coco_and_are_not_taken_for_classes(town, tmp_path):
+    tags = [{"building:levels": "2", "class": "road"}, {"damage": "minor"}]
+    layer = layer_of_found(town.scene, Buildings.of(town.outlines[:2]))
+    layer.tags[:] = list(map(json.dumps, tags))
+    write_layer(layer, tmp_path / "tagged.json", "coco")
+    assert load(tmp_path / "tagged.json", town.scene).tags == tags
+
+
 def test_pycocotools_reads_our_coco(town, tmp_path):
     annotation = COCO(export(town.scene, SHAPES, "coco", tmp_path)).anns[1]
     runs = coco_mask.merge(coco_mask.frPyObjects(annotation["segmentation"], 384, 512))
