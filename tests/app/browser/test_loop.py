@@ -32,10 +32,19 @@ def figure(page, name, pane=0):
 
 
 def add_imagery(page, way="Upload"):
-    page.get_by_role("tab", name="Add imagery").click()
-    settle(page)
-    if way != "Upload":
-        page.get_by_role("radio", name=way).click()
+    """Clicks until the choice holds: one made while the page first loads can be lost."""
+    tab, choice = page.get_by_role("tab", name="Add imagery"), page.get_by_role("radio", name=way)
+
+    def is_chosen():
+        settle(page)
+        if tab.get_attribute("aria-selected") != "true":
+            tab.click()
+        elif not choice.is_checked():
+            choice.click()
+        else:
+            return True
+
+    wait_until(is_chosen)
 
 
 def upload(page, *files):
