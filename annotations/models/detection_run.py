@@ -78,7 +78,7 @@ class DetectionRun:
             self._windows = windows
             windows.focus = self.focus
             share_to_do = 1 - windows.share
-            with self._turns.taking_part(self._scene_id):
+            with self._turns.taking_part(self._scene_id, len(windows.grid.windows)):
                 found = windows.run(after_each_window)
             # A resumed run has timed only its own windows.
             keep(found, windows.seconds / (share_to_do or 1))

@@ -11,8 +11,6 @@ from rooftrace.engine.detection.windows import Window
 from rooftrace.engine.outlines.buildings import Buildings
 
 _ASK_EVERY_SECONDS = 0.05
-# A scene of so few windows never waits: if it lost its turn, it would wait for all the others.
-_FEW_WINDOWS = 2
 
 
 class TurnTakingWindow(SlidingWindow):
@@ -24,9 +22,8 @@ class TurnTakingWindow(SlidingWindow):
 
     def remaining(self) -> Iterator[int]:
         """As `SlidingWindow.remaining`, but each comes only once the thread is admitted."""
-        is_small = len(self.grid.windows) <= _FEW_WINDOWS
         for index in super().remaining():
-            while not self._turns.admit(self._scene_id) and not is_small:
+            while not self._turns.admit(self._scene_id):
                 self._while_waiting()
                 time.sleep(_ASK_EVERY_SECONDS)
             yield index

@@ -51,7 +51,7 @@ def find_faults(editing: EditContext, labels: Labels, truncated: np.ndarray) -> 
 
     OpenStreetMap's own buildings count only as neighbours, until somebody reshapes them.
     """
-    shapes = _Shapes(labels, _imported_outlines(editing.log), np.array(editing.scene.pixel_size))
+    shapes = _Shapes(labels, editing.log, np.array(editing.scene.pixel_size))
     ours = np.flatnonzero(shapes.is_ours)
     tiny = shapely.area(shapes.metres[ours]) < _TINY_M2
     thin = shapely.is_empty(shapely.buffer(shapes.metres[ours], -_SLIVER_METRES / 2)) & ~tiny
@@ -93,13 +93,12 @@ def _imported_outlines(log: EditLog) -> dict[str, shapely.Geometry]:
 class _Shapes:
     """A scene's buildings, with their outlines in metres."""
 
-    def __init__(
-        self, labels: Labels, imported: dict[str, shapely.Geometry], scale: np.ndarray
-    ) -> None:
+    def __init__(self, labels: Labels, log: EditLog, scale: np.ndarray) -> None:
         self._items, self._scale = labels.buildings, scale
         self.metres = shapely.transform(outlines_of(self._items), lambda points: points * scale)
         self._index = shapely.STRtree(self.metres)
         self._from_osm = [not set(OSM_ID_KEYS).isdisjoint(i.attributes) for i in self._items]
+        imported = _imported_outlines(log) if any(self._from_osm) else {}
         self.is_ours = [
             not from_osm or item.outline != imported.get(item.id)
             for item, from_osm in zip(self._items, self._from_osm, strict=True)

@@ -4,6 +4,7 @@ import numpy as np
 import shapely
 
 from rooftrace.engine.changes.evidence import BRIGHTNESS, Evidence
+from rooftrace.engine.outlines.rings import as_complex, values_at
 
 # Where each wall is sampled: shares of its length, and pixels to either side of it.
 _ALONG, _ACROSS = np.linspace(0.1, 0.9, 9), np.arange(-3, 4)
@@ -15,7 +16,7 @@ def wall_contrast(outlines: np.ndarray, evidence: Evidence) -> np.ndarray:
     """(N,) the step in log brightness across each outline's walls, as a mean by their length."""
     parts, outline_of_part = shapely.get_parts(shapely.simplify(outlines, 1), return_index=True)
     points, part = shapely.get_coordinates(shapely.get_exterior_ring(parts), return_index=True)
-    corners = points @ np.array([1, 1j])
+    corners = as_complex(points)
     is_wall = (np.diff(part) == 0) & (np.diff(corners) != 0)
     starts, walls = corners[:-1][is_wall], np.diff(corners)[is_wall]
     lengths, owners = np.abs(walls), outline_of_part[part[1:][is_wall]]
@@ -23,10 +24,7 @@ def wall_contrast(outlines: np.ndarray, evidence: Evidence) -> np.ndarray:
     # (walls, across, along), as x + iy.
     offsets = _ALONG + 1j * _ACROSS[:, None] / lengths[:, None, None]
     samples = starts[:, None, None] + walls[:, None, None] * offsets
-    height, width = evidence.maps.shape[:2]
-    rows = samples.imag.astype(int).clip(0, height - 1)
-    columns = samples.real.astype(int).clip(0, width - 1)
-    levels = np.log(evidence.maps[rows, columns, BRIGHTNESS].astype(np.float32) + _HAZE)
+    levels = np.log(values_at(evidence.maps[:, :, BRIGHTNESS], samples) + _HAZE)
     # The median asks for a step along most of the wall, and the maximum lets the wall lie off.
     steps = np.abs(np.median(levels[:, 2:] - levels[:, :-2], axis=2)).max(axis=1)
     totals = np.bincount(owners, lengths, len(outlines))

@@ -14,7 +14,7 @@ from rooftrace.engine.models.footprints import Footprints, outline_roofs
 from rooftrace.engine.outlines.buildings import Buildings
 from rooftrace.engine.outlines.geometry import MOST_SHARED, overlaps
 from rooftrace.engine.outlines.rasterise import fill
-from rooftrace.engine.outlines.rings import unit
+from rooftrace.engine.outlines.rings import unit, values_at
 from rooftrace.engine.outlines.shared_walls import fit_against
 from rooftrace.engine.outlines.wings import centredness, rectangular_wing, with_wing, without_wing
 from rooftrace.engine.runtime.device import exclusive
@@ -59,11 +59,9 @@ class _View:
         """A `WallEvidence`: half from the border map, half from the change of colour across."""
         points = starts[:, None] + (ends - starts)[:, None] * np.linspace(0.1, 0.9, 9)
         across = 1.5j * unit(ends - starts)[:, None]
-        one_side, other_side = (
-            _values_at(self.pixels, points + each) for each in (across, -across)
-        )
+        one_side, other_side = (values_at(self.pixels, points + each) for each in (across, -across))
         contrasts = np.abs(one_side - other_side).max(axis=2) / _SURE_CONTRAST
-        return (contrasts.clip(max=1) + _values_at(self.maps[1], points)).mean(axis=1) / 2
+        return (contrasts.clip(max=1) + values_at(self.maps[1], points)).mean(axis=1) / 2
 
 
 @torch.inference_mode()
@@ -121,13 +119,6 @@ def _wings_at(view: _View, outline: shapely.Polygon, click: np.ndarray) -> list[
     is_meant = roof is not None and centredness(np.array([roof]), point)[0] > _LEAST_CENTREDNESS
     rectangle = rectangular_wing(outline, point, view.wall_evidence)
     return [wing for wing in (roof if is_meant else None, rectangle) if wing is not None]
-
-
-def _values_at(picture: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """An (H, W, ...) picture's values at complex points, as floats. Its edge goes on beyond it."""
-    rows = points.imag.astype(int).clip(0, picture.shape[0] - 1)
-    columns = points.real.astype(int).clip(0, picture.shape[1] - 1)
-    return picture[rows, columns].astype(float)
 
 
 def _view_around(

@@ -12,7 +12,7 @@ from rooftrace.engine.models.tqr import TqrNet
 from rooftrace.engine.outlines.buildings import Buildings
 from rooftrace.engine.outlines.contours import trace_labels
 from rooftrace.engine.outlines.geometry import quads_of, wall_directions
-from rooftrace.engine.outlines.rings import Rings, as_complex
+from rooftrace.engine.outlines.rings import Rings, as_complex, values_at
 from rooftrace.engine.outlines.walls import fit_walls
 
 # Quads miss large roofs, so the mask alone earns a score that grows with the area, up to this.
@@ -61,7 +61,7 @@ def outline_roofs(quads: Buildings, maps: np.ndarray) -> Buildings:
     directions, quad_scores = np.zeros(len(numbers), complex), np.zeros(len(numbers))
     directions[claimed] = np.exp(1j * wall_directions(quads.outlines[claimants]))
     quad_scores[claimed] = quads.scores[claimants]
-    certainty = _certainty(maps[1], contours.points)
+    certainty = (values_at(maps[1], contours.points) / _SURE_BORDER).clip(_LEAST_CERTAINTY, 1)
     contours = contours.at(contours.points + _pull_of_quads(contours, numbers, corners))
     outlines = fit_walls(contours, directions, certainty)
 
@@ -90,13 +90,6 @@ def _pull_of_quads(contours: Rings, numbers: np.ndarray, quads: np.ndarray) -> n
     steps = np.zeros_like(contours.points)
     steps[claimed] = to_quad * pull * np.exp(-((np.abs(to_quad) / _PULL_REACH) ** 2))
     return steps
-
-
-def _certainty(border: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """(P,) how far to trust each complex point of a contour: as far as the map sees a border."""
-    rows = points.imag.astype(int).clip(0, border.shape[0] - 1)
-    columns = points.real.astype(int).clip(0, border.shape[1] - 1)
-    return (border[rows, columns] / _SURE_BORDER).clip(_LEAST_CERTAINTY, 1)
 
 
 def _mean_by_label(values: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -141,6 +141,13 @@ def as_xy(points: np.ndarray) -> np.ndarray:
     return np.stack([points.real, points.imag], axis=-1)
 
 
+def values_at(picture: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """An (H, W, ...) picture's values at complex points, as floats. Its edge goes on beyond it."""
+    rows = points.imag.astype(int).clip(0, picture.shape[0] - 1)
+    columns = points.real.astype(int).clip(0, picture.shape[1] - 1)
+    return picture[rows, columns].astype(float)
+
+
 def unit(steps: np.ndarray) -> np.ndarray:
     """The direction of each complex step. A step of no length points along x."""
     lengths = np.abs(steps)

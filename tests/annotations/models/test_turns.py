@@ -21,10 +21,10 @@ def test_a_new_or_panned_scene_goes_first_and_none_starves():
 
     with ExitStack() as running:
         for scene in "abc":
-            running.enter_context(turns.taking_part(scene))
+            running.enter_context(turns.taking_part(scene, 50))
         served = [turn_after(1, "abc") for _ in range(90)]
         assert all(served.count(scene) > 24 for scene in "abc")
-        with turns.taking_part("new"):
+        with turns.taking_part("new", 50):
             assert {turn_after(1, ["a", "b", "c", "new"]) for _ in range(20)} == {"new"}
         waiting = min(set("abc") - {turn_after(0, "abc")})
         turns.looked_at(waiting)
@@ -56,8 +56,15 @@ def test_a_new_scene_waits_for_few_windows_of_busy_ones(workspace, town, tmp_pat
     assert len(heights) > 12 and heights.index(max(heights)) <= MOST_IN_FLIGHT
 
 
-def test_a_small_scene_does_not_wait_for_a_turn(workspace, town, monkeypatch):
-    monkeypatch.setattr(Turns, "admit", lambda *_: False)
-    record, version = workspace.scenes.add_in_place([town.path]), workspace.versions.get("pcm")
-    run = workspace.predictions.scheduler.start(record, version, "cpu")
-    assert run.ended.wait(30) and not run.error
+def test_a_small_scene_keeps_its_turn_when_a_larger_one_is_opened_after_it():
+    now = [0.0]
+    turns = Turns(lambda: now[0])
+    with turns.taking_part("earlier", 50), turns.taking_part("small", 4):
+        assert turns.admit("small")
+        turns.release()
+        now[0] += 1
+        with turns.taking_part("later", 50):
+            assert not turns.admit("later") and turns.admit("small")
+            turns.release()
+            now[0] += TURN_SECONDS
+            assert not turns.admit("small") and turns.admit("later")
