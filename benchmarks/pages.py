@@ -142,7 +142,7 @@ def time_tabs(browser: Browser, folder: Path) -> None:
             page.get_by_role("link", name="Compare").click()
             for record in records[:_TABS]:
                 other = open_page(browser, server, f"compare?scene={record.name}")
-                other.get_by_role("button", name="Stop").wait_for()
+                other.get_by_test_id("stMain").get_by_role("button", name="Stop").wait_for()
                 # A tab in the background, or on another computer, is not painted on these cores.
                 other.add_style_tag(content="html { display: none; }")
             page.get_by_role("combobox", name="Scene").fill(town.stem)

@@ -76,7 +76,7 @@ class Review {
     root.append(
       element("div", { className: "rt-row" }, ...filters, ...rest, this.progress, this.saving),
       element("div", { className: "rt-panes" }, ...panes),
-      element("div", { className: "rt-row" }, this.facts, ...this.buttons),
+      element("div", { className: "rt-row" }, this.facts, element("div", { className: "rt-row" }, ...this.buttons)),
     );
     this.maps = containers.map((container) => createMap(container, scene));
     if (hasEarlierImagery) {

@@ -35,6 +35,8 @@ def show_counts(pane: Pane, palette: dict[str, str]) -> None:
     counts: list[tuple[str, float, str]]
     if pane.prediction.seconds is None:
         counts = [(overlay.PLAIN, len(letters), "so far")]
+    elif pane.labels.complete.is_empty and not pane.is_compared:
+        counts = [(overlay.PLAIN, len(letters), "outlined")]
     elif pane.labels.complete.is_empty:
         counts = [(overlay.PLAIN, plain, "agreed"), (overlay.DISPUTED, disputed, "disputed")]
     else:

@@ -15,7 +15,7 @@ from rooftrace.app.ui.components.osm_export import show_osm_export
 from rooftrace.app.ui.messages import plain
 from rooftrace.engine.models.specs import DEFAULT_MODEL
 
-_BUILDINGS, _DATASET, _OSM = "Buildings", "Training dataset", "OpenStreetMap changes"
+_BUILDINGS, _DATASET, _OSM = "Buildings", "Dataset", "OSM changes"
 
 
 def is_on_osm_changes(record: SceneRecord) -> bool:

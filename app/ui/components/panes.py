@@ -37,6 +37,8 @@ class Pane:
     labels: Labels
     comparison: Comparison
     verdicts: overlay.Verdicts
+    #: Whether both panes' models have finished, without which they cannot agree or differ.
+    is_compared: bool
 
     def outline_figures(self) -> dict[str, float | None]:
         """Corners, overlaps and large roofs, as `evaluate` gives them."""
@@ -92,7 +94,7 @@ class PanePair:
         if prediction.seconds is None:
             # A roof that the model has not reached yet is not missed.
             verdicts.truth[:] = overlay.HIDDEN
-        return Pane(self.scene, prediction, shown, self.labels, comparison, verdicts)
+        return Pane(self.scene, prediction, shown, self.labels, comparison, verdicts, self._finished)
 
 
 def publish_prediction(prediction: Prediction) -> str:

@@ -53,7 +53,7 @@ def test_a_class_is_picked_a_claim_drawn_and_an_import_replaced_and_taken_back(
     expect(page.get_by_text("Replaced 6.")).to_be_visible()
     assert len(scene.labels().buildings) == len(town.outlines)
     settle(page)
-    page.get_by_role("radio", name="Training dataset").click()
+    page.get_by_role("radio", name="Dataset").click()
     with page.expect_download() as download:
         page.get_by_role("button", name="chips").click()
     with zipfile.ZipFile(io.BytesIO(download.value.path().read_bytes())) as archive:

@@ -69,7 +69,7 @@ def test_changes_are_checked_mended_and_offered_to_josm(visit, server, scene, tm
     intake.import_file(workspace, record, source, "first", Coverage.NONE)
     draw(editing, box(57, 25, 90, 45))
     page = visit(server, f"labels?scene={scene.name}")
-    page.get_by_role("radio", name="OpenStreetMap changes").click()
+    page.get_by_role("radio", name="OSM changes").click()
     page.get_by_text(": Overlaps another building").wait_for()
     page.get_by_role("button", name="Mend it").click()
     page.get_by_text("Mended 1 shape").wait_for()
