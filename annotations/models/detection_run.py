@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import logging
+import os
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -18,6 +20,8 @@ from rooftrace.engine.runtime.errors import RooftraceError
 
 if TYPE_CHECKING:
     from rooftrace.engine.detection.sliding_window import SlidingWindow
+
+_NICENESS = 8
 
 
 class DetectionRun:
@@ -73,6 +77,7 @@ class DetectionRun:
             detector = load_detector(weights, device)
             from rooftrace.annotations.models.turn_taking import TurnTakingWindow
 
+            _yield_to_pages()
             windows = TurnTakingWindow(detector, scene, journal, no_data=scene.no_data)
             windows.take_turns(self._turns, self._scene_id, stop_if_cancelled)
             self._windows = windows
@@ -92,6 +97,13 @@ class DetectionRun:
             self.error = f"Detection failed ({error!r})."
         finally:
             self.ended.set()
+
+
+def _yield_to_pages() -> None:
+    """Lower the priority of this thread and of those that it starts."""
+    # On other systems it would be the whole server's.
+    if sys.platform == "linux":
+        os.nice(_NICENESS)
 
 
 class _Unwanted(Exception):
