@@ -2,9 +2,12 @@
 
 import json
 import math
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -68,24 +71,16 @@ def _write(
 ) -> Counter[str]:
     """Returns each split's number of buildings."""
     images: dict[str, list[tuple[dict[str, Any], np.ndarray]]] = {TRAINING: [], VALIDATION: []}
-    numbers: dict[str, int] = {}
-    for done, chip in enumerate(chips, start=1):
-        number = numbers.setdefault(chip.source.name, len(numbers) + 1)
-        scene_name = re.sub(r"[^A-Za-z0-9]+", "-", chip.source.name)[:40].strip("-")
-        stem, split = f"{number}-{scene_name}-{chip.row}-{chip.column}", folder / chip.split
-        pixels, (indices, outlines) = chip.pixels(), chip.buildings()
-        images[chip.split].append((_coco_entry(chip, f"{stem}.png", indices), outlines))
-        if format == "masks":
-            mask = np.zeros(pixels.shape[:2], np.uint8)
-            if len(outlines):
-                mask = burn(outlines, Window(0, 0, chip.side, chip.side))
-            _save(split / "masks" / f"{stem}.png", encode_png(mask))
-        elif format != "coco":
-            pixels, rings = (_yolo_boxes if format == "yolo-obb" else _yolo_rings)(pixels, outlines)
-            lines = (" ".join(f"{share:.6f}" for share in ring.ravel()) for ring in rings)
-            _save(split / "labels" / f"{stem}.txt", "".join(f"0 {n}\n" for n in lines).encode())
-        _save((split if format == "coco" else split / "images") / f"{stem}.png", encode_png(pixels))
-        on_progress(done / len(chips))
+    stems = _file_stems(chips)
+    # Most of the time goes on compressing the pictures, which other threads need not wait for.
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        written = pool.map(partial(_write_chip, folder, format), chips, stems)
+        try:
+            for done, (chip, image) in enumerate(zip(chips, written, strict=True), start=1):
+                images[chip.split].append(image)
+                on_progress(done / len(chips))
+        finally:
+            pool.shutdown(cancel_futures=True)
     if format == "coco":
         for name, entries in images.items():
             _save(folder / name / ANNOTATIONS, json.dumps(coco_document(entries)).encode())
@@ -96,6 +91,36 @@ def _write(
     return Counter(
         {name: sum(len(each[1]) for each in entries) for name, entries in images.items()}
     )
+
+
+def _file_stems(chips: list[Chip]) -> list[str]:
+    """Each begins with its scene's number, since two scenes' names may be cut down to one."""
+    numbers: dict[str, int] = {}
+    stems = []
+    for chip in chips:
+        number = numbers.setdefault(chip.source.name, len(numbers) + 1)
+        scene_name = re.sub(r"[^A-Za-z0-9]+", "-", chip.source.name)[:40].strip("-")
+        stems.append(f"{number}-{scene_name}-{chip.row}-{chip.column}")
+    return stems
+
+
+def _write_chip(
+    folder: Path, format: str, chip: Chip, stem: str
+) -> tuple[dict[str, Any], np.ndarray]:
+    """Write its own files. Returns its entry in COCO's images, and its (N,) outlines."""
+    split, pixels = folder / chip.split, chip.pixels()
+    indices, outlines = chip.buildings()
+    if format == "masks":
+        mask = np.zeros(pixels.shape[:2], np.uint8)
+        if len(outlines):
+            mask = burn(outlines, Window(0, 0, chip.side, chip.side))
+        _save(split / "masks" / f"{stem}.png", encode_png(mask))
+    elif format != "coco":
+        pixels, rings = (_yolo_boxes if format == "yolo-obb" else _yolo_rings)(pixels, outlines)
+        lines = (" ".join(f"{share:.6f}" for share in ring.ravel()) for ring in rings)
+        _save(split / "labels" / f"{stem}.txt", "".join(f"0 {n}\n" for n in lines).encode())
+    _save((split if format == "coco" else split / "images") / f"{stem}.png", encode_png(pixels))
+    return _coco_entry(chip, f"{stem}.png", indices), outlines
 
 
 def _save(path: Path, content: bytes) -> None:

@@ -94,7 +94,9 @@ class PanePair:
         if prediction.seconds is None:
             # A roof that the model has not reached yet is not missed.
             verdicts.truth[:] = overlay.HIDDEN
-        return Pane(self.scene, prediction, shown, self.labels, comparison, verdicts, self._finished)
+        return Pane(
+            self.scene, prediction, shown, self.labels, comparison, verdicts, self._finished
+        )
 
 
 def publish_prediction(prediction: Prediction) -> str:

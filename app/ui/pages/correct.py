@@ -55,7 +55,9 @@ def show(workspace: Workspace) -> None:
     compared = [workspace.versions.current(role, record) for role in (OUTLINE_MODEL, MASK_MODEL)]
     # Above the imagery, a progress bar that went away would move it under the user's hand.
     with st.sidebar:
-        ready = ensure_predictions(workspace, record, [version, *compared])
+        has_suggestions = ensure_predictions(workspace, record, [version])
+        # These only order the cells, and beside them the suggestions would take thrice as long.
+        ready = has_suggestions and ensure_predictions(workspace, record, compared)
     editing = workspace.predictions.edit_context(record, version, session.device())
     if isinstance(source, Reference):
         editing = adopting(editing, workspace.references, source)
