@@ -1,4 +1,6 @@
+import sys
 import threading
+from types import SimpleNamespace
 
 from streamlit.testing.v1 import AppTest
 
@@ -25,6 +27,9 @@ def test_the_models_that_order_the_cells_wait_for_the_suggestions(workspace, tow
         return [workspace.predictions.scheduler.run_of(record, each) for each in versions]
 
     monkeypatch.setattr(Detector, "predict", predict)
+    # The canvas's component can be imported only in a running server.
+    canvas = SimpleNamespace(show_canvas=None)
+    monkeypatch.setitem(sys.modules, "rooftrace.app.ui.components.canvas_panel", canvas)
     monkeypatch.setattr("rooftrace.app.ui.pages.correct.show_viewer", lambda *_, **__: None)
     app = AppTest.from_function(correct_page, args=(workspace,), default_timeout=60)
     app.session_state["scene"] = record.name
