@@ -52,13 +52,13 @@ def papers(
 ) -> None:
     """Rerun both papers' comparisons. Repeat the command to resume a stopped run.
 
-    With neither --steps nor --minutes, it scores what the folder holds.
+    With neither --steps nor --minutes, it judges each paper whose models the folder holds.
     """
     from rooftrace.annotations.exchange.datasets import read_any_dataset
     from rooftrace.app.api.lookup import find_model
     from rooftrace.app.cli.paper_runs import add_row, is_trained
     from rooftrace.app.reports.paper_rows import read_rows
-    from rooftrace.app.reports.papers import CLAIMS, RESULT_FILES, render_results
+    from rooftrace.app.reports.papers import CLAIMS, RESULT_FILES, judges_a_paper, render_results
     from rooftrace.engine.evaluation.assessment import check_area_types
     from rooftrace.engine.runtime.device import choose_device
     from rooftrace.engine.training.run import TrainingRun, train_checkpoint
@@ -85,11 +85,12 @@ def papers(
             add_row(out, name, path, test, samples, processor, show)
 
     rows = read_rows(out)
-    if missing := ", ".join(name for name in _FIVE if name not in rows):
-        if not names:
-            raise RooftraceError(f"{out} has no results for {missing}. Give --steps to train them.")
+    missing = ", ".join(name for name in _FIVE if name not in rows)
+    if names and missing:
         tell(f"The comparison still needs {missing}.")
         return
+    if not judges_a_paper(rows):
+        raise RooftraceError(f"{out} has no results for {missing}. Give --steps to train them.")
     with progress_bar("Scoring") as show:
         results = render_results(out, rows, test, samples, types, show)
     for file, text in results.items():

@@ -28,6 +28,13 @@ from rooftrace.engine.models.catalogue import Card
 
 CLAIMS = "claims.md"
 RESULT_FILES = (CLAIMS, "figures.json", "curves.json", "report.html")
+_TQR_PAPER_MODELS = [spec.name for spec in REGION_MODELS]
+_UNET_PAPER_MODELS = [PAPER_UNET.name, PCM.name]
+
+
+def judges_a_paper(rows: dict[str, Row]) -> bool:
+    """Whether the rows hold all the models of either paper."""
+    return any(rows.keys() >= set(models) for models in (_TQR_PAPER_MODELS, _UNET_PAPER_MODELS))
 
 
 def render_results(
@@ -38,31 +45,34 @@ def render_results(
     area_types: dict[str, str],
     on_progress: Callable[[float], None],
 ) -> dict[str, str]:
-    """The text of each of `RESULT_FILES`, for the rows in `out`, which hold all five models."""
-    rows = {name: rows[name] for name in paper_configs()} | rows
-    regions = [spec.name for spec in REGION_MODELS]
+    """The text of each of `RESULT_FILES`, for the rows in `out`. A paper needs all its models."""
+    rows = {name: rows[name] for name in paper_configs() if name in rows} | rows
     outlines, rectangles, boxes = {}, {}, {}
     for name, row in rows.items():
         findings = read_predictions(out / PREDICTIONS / name, dataset, samples)
         outlines[name] = Scores(Assessment(findings, row.config, area_types))
         rectangles[name] = Scores(Assessment(as_rectangles(findings), row.config, area_types))
-        if name in regions:
+        if name in _TQR_PAPER_MODELS:
             findings = read_predictions(out / BOXES / name, dataset, samples)
             boxes[name] = Scores(Assessment(findings, row.config, area_types))
         on_progress(len(outlines) / len(rows))
-    tqr_claims = paper_claims.box_claims(*(boxes[name] for name in regions))
-    tqr_claims += paper_claims.contour_claims(*(rectangles[name] for name in regions))
+    tqr_claims, unet_claims = [], []
+    if rows.keys() >= set(_TQR_PAPER_MODELS):
+        tqr_claims += paper_claims.box_claims(*(boxes[name] for name in _TQR_PAPER_MODELS))
+        tqr_claims += paper_claims.contour_claims(*(rectangles[name] for name in _TQR_PAPER_MODELS))
+    if rows.keys() >= set(_UNET_PAPER_MODELS):
+        unet_claims += paper_claims.unet_claims(*(outlines[name] for name in _UNET_PAPER_MODELS))
     claims = _template().render(
         tqr_claims=tqr_claims,
-        unet_claims=paper_claims.unet_claims(outlines[PAPER_UNET.name], outlines[PCM.name]),
+        unet_claims=unet_claims,
         rows=rows,
         runs={name: Card(row.config, row.history).runs for name, row in rows.items()},
         outlines=outlines,
         rectangles=rectangles,
         boxes=boxes,
-        region=rows[PAPER_TQR.name],
-        unet=rows[PAPER_UNET.name],
-        pcm=rows[PCM.name],
+        region=rows.get(PAPER_TQR.name),
+        unet=rows.get(PAPER_UNET.name),
+        pcm=rows.get(PCM.name),
         samples=samples,
         draws=DRAWS,
     )

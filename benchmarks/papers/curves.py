@@ -19,8 +19,10 @@ REGION_MODELS, MAP_MODELS = ("tqr-paper", "mask-rcnn", "faster-rcnn"), ("unet-pa
 
 def draw_losses(curves: Curves, path: Path) -> None:
     """Each part of the loss, for the models that were trained for this comparison."""
-    names = [*REGION_MODELS, *MAP_MODELS, *(name for name in curves if name.startswith("yolo"))]
-    figure, panels = plt.subplots(2, 4, figsize=(11, 5), layout="constrained")
+    names = [name for name in curves if name in REGION_MODELS + MAP_MODELS or "yolo" in name]
+    columns = min(len(names), 4)
+    rows = -(-len(names) // columns)
+    figure, panels = plt.subplots(rows, columns, figsize=(11, 3 * rows), layout="constrained")
     for panel in panels.flat[len(names) :]:
         panel.remove()
     for panel, name in zip(panels.flat, names, strict=False):
@@ -36,8 +38,9 @@ def draw_losses(curves: Curves, path: Path) -> None:
 def draw_precisions(curves: Curves, path: Path) -> None:
     """Box branches by type of area, as in the TQR-Net paper, then every model's outlines."""
     figure = plt.figure(figsize=(11, 8), layout="constrained")
-    areas = list(curves[REGION_MODELS[0]]["boxes"])
-    panels = figure.subplot_mosaic([areas, ["all"] * len(areas)], height_ratios=[2, 3])
+    has_boxes = curves.keys() >= set(REGION_MODELS)
+    areas = list(curves[REGION_MODELS[0]]["boxes"]) if has_boxes else []
+    panels = figure.subplot_mosaic([areas, ["all"] * len(areas)] if areas else [["all"]])
     for area in areas:
         for name in REGION_MODELS:
             panels[area].plot(RECALLS, curves[name]["boxes"][area], label=name)

@@ -208,6 +208,10 @@ def test_one_command_trains_resumes_and_judges_all_five(
     assert "--overwrite" in rooftrace(*command).err
     assert rooftrace(*command, "--overwrite").out == result.out
 
+    (out / "predictions" / "mask-rcnn" / "run.json").unlink()
+    one_paper = rooftrace(*command, "--overwrite").out
+    assert one_paper.count("| undecided |") == 7 and "Not judged: it needs tqr-paper" in one_paper
+
 
 def test_box_stages_give_the_boxes_that_the_outlines_were_read_from():
     model, seen = small("mask-rcnn-r101").eval(), []
