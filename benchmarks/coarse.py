@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from rooftrace.annotations.models.detectors import load_detector
-from rooftrace.app.api import find_model
+from rooftrace.app.api.lookup import find_model
 from rooftrace.engine.detection.sliding_window import SlidingWindow
 from rooftrace.engine.evaluation.scoring import by_place, figures
 from rooftrace.engine.imagery.dataset import Sample, read_dataset

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rooftrace.app.api import find_model
+from rooftrace.app.api.lookup import find_model
 from rooftrace.engine.detection.detector import Detector
 from rooftrace.engine.evaluation.scoring import best_threshold, by_place, detect_samples, figures
 from rooftrace.engine.imagery.dataset import Sample, read_dataset, split_by_ground
