@@ -54,6 +54,12 @@ def crowded_workspace(folder: Path) -> Workspace:
     return workspace
 
 
+def wait_until_idle(server: Server) -> None:
+    """Until the server has ended its background work."""
+    while psutil.Process(server.process.pid).cpu_percent(interval=2) > 3:
+        pass
+
+
 @contextmanager
 def started(browser: Browser, workspace: Workspace) -> Iterator[tuple[Server, Page]]:
     """A new server that has loaded PyTorch, and a tab of it that shows no scene."""
@@ -61,8 +67,7 @@ def started(browser: Browser, workspace: Workspace) -> Iterator[tuple[Server, Pa
         page = open_page(browser, server, "labels?scene=none")
         page.get_by_text("no scene called").wait_for()
         page.wait_for_timeout(12_000)  # Until it has begun to load its models.
-        while psutil.Process(server.process.pid).cpu_percent(interval=2) > 3:
-            pass
+        wait_until_idle(server)
         yield server, page
         page.context.close()
 

@@ -20,7 +20,7 @@ import shapely
 from playwright.sync_api import Locator, Page
 
 from benchmarks.exchange import SIZES, write_polygons
-from benchmarks.pages import started
+from benchmarks.pages import started, wait_until_idle
 from benchmarks.scenes import side_for, write_city
 from rooftrace.annotations.exchange.exporting import layer_of_found
 from rooftrace.annotations.workspace import Workspace
@@ -160,6 +160,7 @@ def in_the_app(town: Town, folder: Path) -> None:
         page.goto(f"{server.url}/models?scene={name}")
         settle(page)
         find_footprints(page)
+        wait_until_idle(server)  # Two more models run, to order the cells.
         find_changes(page, town)
         import_and_export(page, town)
         watch_the_team(page)
