@@ -42,8 +42,6 @@ class UNetTrunk(nn.Module):
 class UNet(MapModel):
     """Gives each building as an outline traced from its mask."""
 
-    overlap = 96
-
     def __init__(self, config: ModelConfig, pretrained: bool = False) -> None:
         super().__init__(config)
         self.trunk = UNetTrunk(config, pretrained)
