@@ -50,8 +50,9 @@ def ensure_predictions(
             is_young = time.monotonic() - active[0][1].started < _YOUNG_SECONDS
             watch = st.fragment(_watch, run_every=0.5 if is_young else 2)
             watch(record, active, time.monotonic() if live else None, _work_done(active))
-    made = [run for _, run in runs if run.ended.is_set() and not run.error]
-    return len(made) == len(missing)
+    # A run that ended after its progress was drawn counts on the next rerun, or a page that goes
+    # on to ask for other versions would draw a second Stop button with the same key.
+    return not active and sum(not run.error for _, run in runs) == len(missing)
 
 
 def _work_done(runs: _Runs) -> float:
